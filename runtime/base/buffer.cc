@@ -1,0 +1,44 @@
+#include "runtime/base/buffer.h"
+
+#include <algorithm>
+#include <cassert>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+
+#include "runtime/base/status.h"
+
+namespace tenon {
+
+absl::StatusOr<Buffer> Buffer::Allocate(size_t size, MemoryBudget* budget) {
+  if (budget != nullptr) TENON_RETURN_IF_ERROR(budget->Reserve(size));
+  // Aligning by hand keeps small buffers on malloc's fast path, which aligned_alloc leaves.
+  size_t space = size + kAlignment + kTailPadding;
+  const bool fits = size <= std::numeric_limits<ptrdiff_t>::max() / 2;
+  void* const block = fits ? std::malloc(space) : nullptr;
+  const auto release = [block, size, budget](std::byte*) {
+    std::free(block);
+    if (budget != nullptr) budget->Release(size);
+  };
+  if (block == nullptr) {
+    release(nullptr);
+    return Exhausted("not enough memory: the system refused ", size, " bytes");
+  }
+  void* aligned = block;
+  auto* data = static_cast<std::byte*>(std::align(kAlignment, size, aligned, space));
+  std::memset(data + size, 0, kTailPadding);
+  return Buffer(std::shared_ptr<std::byte>(data, release), size);
+}
+
+absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes, MemoryBudget* budget) {
+  TENON_ASSIGN_OR_RETURN(Buffer copy, Allocate(bytes.size(), budget));
+  std::ranges::copy(bytes, copy.data());
+  return copy;
+}
+
+Buffer Buffer::Slice(size_t offset, size_t size) const {
+  assert(offset <= size_ && size <= size_ - offset);
+  return {std::shared_ptr<std::byte>(data_, data() + offset), size};
+}
+
+}  // namespace tenon

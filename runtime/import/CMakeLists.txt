@@ -1,0 +1,7 @@
+tenon_library(tenon_import FOLDERS . PUBLIC tenon_exec)
+foreach(format onnx tflite)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${format}/CMakeLists.txt)
+    add_subdirectory(${format})
+    target_link_libraries(tenon_import PRIVATE tenon_import_${format})
+  endif()
+endforeach()

@@ -1,0 +1,6 @@
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(tiles arm)
+else()
+  set(tiles x86)
+endif()
+tenon_library(tenon_kernels FOLDERS . ${tiles} vector PUBLIC tenon_tensor PRIVATE hwy::hwy)
