@@ -1,0 +1,53 @@
+#include "runtime/ops/conv.h"
+
+#include "runtime/ops/convolution_op.h"
+
+namespace tenon {
+namespace {
+
+class ConvOp : public OpWith<Conv> {
+ public:
+  using OpWith::OpWith;
+
+  OpTraits traits() const override {
+    return {.name = "Conv", .required_inputs = 2, .max_inputs = 5};
+  }
+
+  DataType OutputType(int /*output*/, Facts inputs) const override {
+    return ProductType(attributes().arithmetic, inputs);
+  }
+
+  absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
+    const Conv& conv = attributes();
+    TENON_RETURN_IF_ERROR(CheckConvolution(conv.arithmetic, conv.clamp, conv.groups, inputs));
+    TENON_ASSIGN_OR_RETURN(Dims spatial,
+                           InferWindow(conv.window, SpatialDims(inputs[kProductInput].shape),
+                                       SpatialDims(inputs[kProductWeights].shape)));
+    outputs[0].shape = ConvolutionShape(inputs, std::move(spatial));
+    return absl::OkStatus();
+  }
+
+  absl::Status Evaluate(Inputs inputs, Outputs outputs) const override {
+    const Conv& conv = attributes();
+    EvaluateConvolution(conv.arithmetic, conv.clamp, conv.groups,
+                        ResolveWindow(conv.window, SpatialSizes(inputs[kProductInput].shape()),
+                                      SpatialSizes(inputs[kProductWeights].shape())),
+                        Direction::kForward, inputs, outputs[0]);
+    return absl::OkStatus();
+  }
+
+  bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
+    return input == kProductInput && axis == 0 && TreatsRowsAlike(attributes().arithmetic, inputs);
+  }
+
+  int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {
+    const TensorShape weights = inputs[kProductWeights].sizes();
+    return outputs[0].num_elements() * NumElements(std::span(weights).subspan(1));
+  }
+};
+
+}  // namespace
+
+OpPtr MakeOp(Conv attributes) { return std::make_shared<ConvOp>(std::move(attributes)); }
+
+}  // namespace tenon

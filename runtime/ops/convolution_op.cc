@@ -1,0 +1,60 @@
+#include "runtime/ops/convolution_op.h"
+
+#include "runtime/ops/rules.h"
+
+namespace tenon {
+namespace {
+
+// The input cell that meets an output cell through a kernel cell, or -1.
+int64_t InputCell(const WindowAxis& axis, Direction direction, int64_t output, int64_t kernel) {
+  const int64_t shift = kernel * axis.dilation - axis.pad_before;
+  int64_t cell = output * axis.stride + shift;
+  if (direction == Direction::kTransposed) {
+    cell = (output - shift) % axis.stride == 0 ? (output - shift) / axis.stride : -1;
+  }
+  return cell >= 0 && cell < axis.input ? cell : -1;
+}
+
+}  // namespace
+
+Dims ConvolutionShape(Facts inputs, Dims spatial) {
+  spatial.insert(spatial.begin(), inputs[kProductInput].shape[0]);
+  spatial.push_back(inputs[kProductWeights].shape[0]);
+  return spatial;
+}
+
+void EvaluateConvolution(const Arithmetic& arithmetic, Clamp clamp, int64_t groups,
+                         std::span<const WindowAxis> axes, Direction direction, Inputs inputs,
+                         const Tensor& output) {
+  const TensorShape& x = inputs[kProductInput].shape();
+  const TensorShape& weights = inputs[kProductWeights].shape();
+  const int64_t depth = weights.back();
+  const int64_t taps = NumElements(SpatialSizes(weights));
+  ReferenceProduct product(arithmetic, clamp, inputs, NumElements(std::span(x).subspan(1)));
+  std::vector<std::pair<int64_t, int64_t>> cells;  // Of x and of the kernel.
+  ForEachIndex(std::span(output.shape()).first(x.size() - 1), [&](std::span<const int64_t> place) {
+    cells.clear();
+    int64_t tap = -1;
+    ForEachIndex(SpatialSizes(weights), [&](std::span<const int64_t> kernel) {
+      ++tap;
+      int64_t pixel = place[0];
+      for (size_t i = 0; i < axes.size(); ++i) {
+        const int64_t cell = InputCell(axes[i], direction, place[i + 1], kernel[i]);
+        if (cell < 0) return;
+        pixel = pixel * axes[i].input + cell;
+      }
+      cells.emplace_back(pixel, tap);
+    });
+    for (int64_t channel = 0; channel < weights[0]; ++channel) {
+      const int64_t group = channel / (weights[0] / groups);
+      product.Begin(place[0], channel);
+      for (const auto& [pixel, cell] : cells) {
+        product.Add(pixel * x.back() + group * depth, (channel * taps + cell) * depth, depth);
+      }
+      product.End();
+    }
+  });
+  product.Store(output);
+}
+
+}  // namespace tenon
