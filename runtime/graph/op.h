@@ -70,6 +70,9 @@ struct Kernel {
   std::string name;
   std::function<absl::Status(const KernelArgs&)> run;  // Empty: use the reference evaluation.
   size_t scratch_bytes = 0;
+  // Where each output merely repeats a range of input 0's bytes, their offsets. A plan then points
+  // at those bytes and does not call `run`.
+  std::vector<size_t> view_offsets;
 };
 
 // What the run offers an operator whose output shapes depend on the data.
