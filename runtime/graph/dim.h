@@ -24,6 +24,7 @@ class Dim {
 
   bool is_known() const { return known_; }
   bool is_number() const { return known_ && symbols_[0] == 0; }
+  bool is_nonnegative() const { return known_ && factor_ >= 0; }
   // Only if is_number().
   int64_t number() const { return factor_; }
   // How many times `symbol` is a factor.

@@ -34,6 +34,9 @@ struct Resize {
   bool exclude_outside = false;
   bool antialias = false;
   std::optional<Requantization> quantization;  // For kLinear on codes.
+  // Whether a position is index * (input / output), as in TFLite, and not index / scale. The two
+  // round differently, which can change the nearest element.
+  bool multiplies_by_step = false;
 };
 OpPtr MakeOp(Resize attributes);
 

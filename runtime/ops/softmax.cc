@@ -1,0 +1,56 @@
+#include "runtime/ops/softmax.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/ops/rules.h"
+#include "runtime/tensor/elements.h"
+
+namespace tenon {
+namespace {
+
+class SoftmaxOp final : public OpWith<Softmax> {
+ public:
+  using OpWith::OpWith;
+
+  OpTraits traits() const override {
+    return {.name = attributes().logarithm ? "LogSoftmax" : "Softmax"};
+  }
+
+  absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
+    TENON_RETURN_IF_ERROR(ExpectFloat(inputs[0], "the input"));
+    outputs[0].shape = inputs[0].shape;
+    return ResolveAxis(attributes().axis, inputs[0].rank()).status();
+  }
+
+  absl::Status Evaluate(Inputs inputs, Outputs outputs) const override {
+    std::vector<double> values = ToDoubles(inputs[0]);
+    for (double& value : values) value *= attributes().beta;
+    const AroundAxis view(inputs[0].shape(), PositiveAxis(attributes().axis, inputs[0].rank()));
+    for (int64_t line = 0; line < view.outer * view.inner; ++line) {
+      const auto at = [&](int64_t i) -> double& {
+        return values[(line / view.inner * view.size + i) * view.inner + line % view.inner];
+      };
+      double largest = at(0);
+      for (int64_t i = 1; i < view.size; ++i) largest = std::max(largest, at(i));
+      double sum = 0;
+      for (int64_t i = 0; i < view.size; ++i) sum += std::exp(at(i) - largest);
+      for (int64_t i = 0; i < view.size; ++i) {
+        const double shifted = at(i) - largest;
+        at(i) = attributes().logarithm ? shifted - std::log(sum) : std::exp(shifted) / sum;
+      }
+    }
+    StoreDoubles(values, outputs[0]);
+    return absl::OkStatus();
+  }
+
+  bool KeepsRowsApart(Facts inputs, int /*input*/, int axis) const override {
+    return axis != PositiveAxis(attributes().axis, inputs[0].rank());
+  }
+};
+
+}  // namespace
+
+OpPtr MakeOp(Softmax attributes) { return std::make_shared<SoftmaxOp>(attributes); }
+
+}  // namespace tenon
