@@ -26,4 +26,7 @@ struct Loop {
 };
 OpPtr MakeOp(Loop attributes);
 
+// Empty for any other operator.
+std::vector<const Graph*> SubgraphsOf(const Op& op);
+
 }  // namespace tenon

@@ -42,17 +42,17 @@ bool IsSmall(const Fact& fact) {
 
 // Follows symbolic elements through an operator that only copies: it is evaluated on their
 // positions in a table, so no such operator needs a rule of its own for shape arithmetic.
-void CopyElements(const Op& op, const OpTraits& traits, Facts inputs, std::span<Fact> outputs) {
-  const auto is_symbolic = [&](int i) { return inputs.has(i) && inputs[i].elements.has_value(); };
-  if (std::ranges::none_of(traits.copied_inputs, is_symbolic)) return;
-  if (!std::ranges::all_of(outputs, IsSmall)) return;
+void CopyElements(const Op& op, Facts inputs, std::span<Fact> outputs) {
+  if (!std::ranges::all_of(outputs, IsSmall) || outputs.back().type != inputs[0].type) return;
+  const std::vector<int> copied_inputs = CopiedInputs(op, inputs);
+  if (std::ranges::none_of(copied_inputs, [&](int i) { return !!inputs[i].elements; })) return;
   Dims table = {0};  // Position 0 is what an operator fills in by default.
   std::vector<Fact> positions(inputs.size());
   std::vector<const Fact*> operands(inputs.size());
   for (int i = 0; i < inputs.size(); ++i) {
     operands[i] = inputs.find(i);
     if (!inputs.has(i)) continue;
-    if (std::ranges::count(traits.copied_inputs, i) == 0) {
+    if (!std::ranges::binary_search(copied_inputs, i)) {
       if (!inputs[i].constant) return;
       continue;
     }
@@ -96,6 +96,17 @@ absl::Status RunKernelOnce(const Kernel& kernel, Inputs inputs, Outputs outputs,
 
 }  // namespace
 
+std::vector<int> CopiedInputs(const Op& op, Facts inputs) {
+  OpTraits traits = op.traits();
+  std::vector<int>& copied = traits.copied_inputs;
+  if (traits.max_inputs == kAnyCount && !copied.empty()) {
+    copied.resize(inputs.size());
+    std::iota(copied.begin(), copied.end(), 0);
+  }
+  std::erase_if(copied, [&](int input) { return !inputs.has(input); });
+  return std::move(copied);
+}
+
 absl::StatusOr<std::vector<Fact>> InferOutputs(const Op& op, Facts inputs, int output_count) {
   const OpTraits traits = op.traits();
   TENON_RETURN_IF_ERROR(CheckOperandCounts(traits, inputs, output_count));
@@ -111,7 +122,7 @@ absl::StatusOr<std::vector<Fact>> InferOutputs(const Op& op, Facts inputs, int o
   if (!can_infer) return outputs;
   TENON_RETURN_IF_ERROR(op.Infer(inputs, outputs));
   for (const Fact& output : outputs) TENON_RETURN_IF_ERROR(CheckOutputSize(output));
-  CopyElements(op, traits, inputs, outputs);
+  CopyElements(op, inputs, outputs);
   for (Fact& output : outputs) SettleElements(output);
   return outputs;
 }

@@ -11,6 +11,10 @@ namespace tenon {
 // for overflow, and shape arithmetic followed. Elements that are all numbers become a constant.
 absl::StatusOr<std::vector<Fact>> InferOutputs(const Op& op, Facts inputs, int output_count);
 
+// OpTraits::copied_inputs, less those that are absent. Where an operator takes any number of
+// inputs, what holds for the first holds for all.
+std::vector<int> CopiedInputs(const Op& op, Facts inputs);
+
 enum class Method : uint8_t { kReference, kFastest };
 
 // The outputs, if every input that `op` reads is a constant. `outputs` is from InferOutputs.
