@@ -28,6 +28,9 @@
 
 namespace tenon {
 
+class Execution;
+class Executor;
+
 using NetworkId = int64_t;
 
 // Both may be null, and must outlive the runtime, its networks and their outputs.
@@ -54,10 +57,10 @@ class Workload {
 
  private:
   friend class Network;
-  struct State;
-  explicit Workload(std::unique_ptr<State> state);
+  explicit Workload(Executor& executor);
 
-  std::unique_ptr<State> state_;
+  Executor* executor_;
+  std::unique_ptr<Execution> execution_;
 };
 
 // A loaded model. It holds nothing of its file, and a handle keeps it usable after UnloadNetwork.
@@ -89,7 +92,6 @@ class Network {
                    const RunOptions& options = {}) const;
 
  private:
-  friend class Workload;
   struct State;
   explicit Network(std::unique_ptr<State> state);
 

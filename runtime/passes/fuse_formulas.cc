@@ -1,0 +1,148 @@
+#include <cmath>
+#include <numbers>
+
+#include "runtime/ops/binary.h"
+#include "runtime/ops/normalize.h"
+#include "runtime/ops/reduce.h"
+#include "runtime/ops/rules.h"
+#include "runtime/ops/unary.h"
+#include "runtime/passes/passes.h"
+
+namespace tenon {
+namespace {
+
+// Each question is whether a value has some form, and its answer is the form's free operand.
+// kNoValue, which has no form, means no: so questions chain.
+class Formulas {
+ public:
+  explicit Formulas(Rewriter& r) : r_(r) {}
+
+  // `product` is a multiplication or a division.
+  Replacement Fuse(const Node& product, BinaryKind kind) {
+    ValueId a = product.inputs[0];
+    ValueId b = product.inputs[1];
+    if (kind == BinaryKind::kDiv) return Normalization(a, Of(UnaryKind::kSqrt, b));
+    for (int order = 0; order < 2; ++order, std::swap(a, b)) {
+      if (Replacement fused = Normalization(a, Of(UnaryKind::kRsqrt, b))) return fused;
+      if (Replacement fused = Affine(a, b, 1)) return fused;
+      if (Of(UnaryKind::kSigmoid, b) == a) return Just(r_.Add(Unary{UnaryKind::kSwish, 1}, {a}));
+      if (const auto gelu = Gelu(a, b)) return Just(*gelu);
+    }
+    return std::nullopt;
+  }
+
+  // Makes a constant the scale (`operand` 1) or the bias (2) of a Normalize that lacks it.
+  Replacement Affine(ValueId value, ValueId constant, int operand) {
+    const auto normalize = r_.OnlyFrom<Normalize>(value);
+    const Fact& values = r_.fact(constant);
+    if (!normalize || normalize.input(operand) != kNoValue || normalize.input(2) != kNoValue ||
+        !values.constant || !r_.fact(value).has_rank) {
+      return std::nullopt;
+    }
+    const auto shape = Broadcast(r_.fact(value).shape, values.shape);
+    if (!shape.ok() || *shape != r_.fact(value).shape) return std::nullopt;
+    return r_.Repeat(*normalize.node, Rewriter::With(*normalize.node, operand, constant));
+  }
+
+ private:
+  ValueId Of(UnaryKind kind, ValueId value) const {
+    const auto unary = r_.From<Unary>(value);
+    return unary && unary->kind == kind ? unary.input(0) : kNoValue;
+  }
+
+  std::pair<ValueId, ValueId> Operands(BinaryKind kind, ValueId value) const {
+    const auto binary = r_.From<Binary>(value);
+    if (!binary || binary->kind != kind || binary->clamp != Clamp{}) return {kNoValue, kNoValue};
+    return {binary.input(0), binary.input(1)};
+  }
+
+  // Whether `constant` is `number` in float32, and cannot raise the rank of `other`.
+  bool IsNumber(ValueId constant, double number, ValueId other) const {
+    const Fact& fact = r_.fact(constant);
+    return std::abs(fact.Scalar().value_or(NAN) - number) <= 2e-7 * number &&
+           fact.rank() <= r_.fact(other).rank();
+  }
+
+  // x, where `value` is x + number, x * number and so on.
+  ValueId With(BinaryKind kind, double number, ValueId value) const {
+    const auto [a, b] = Operands(kind, value);
+    if (IsNumber(b, number, a)) return a;
+    const bool commutes = kind == BinaryKind::kAdd || kind == BinaryKind::kMul;
+    return commutes && IsNumber(a, number, b) ? b : kNoValue;
+  }
+
+  ValueId Scaled(double factor, ValueId value) const {
+    const ValueId x = With(BinaryKind::kMul, factor, value);
+    return x != kNoValue ? x : With(BinaryKind::kDiv, 1 / factor, value);
+  }
+
+  ValueId Squared(ValueId value) const {
+    const auto [a, b] = Operands(BinaryKind::kMul, value);
+    return a != kNoValue && a == b ? a : With(BinaryKind::kPow, 2, value);
+  }
+
+  ValueId MeanOverLastAxis(ValueId value) const {
+    const auto reduce = r_.From<Reduce>(value);
+    if (!reduce || reduce->kind != ReduceKind::kMean || !reduce->keep_dims) return kNoValue;
+    const Fact& x = r_.fact(reduce.input(0));
+    const std::optional<double> axis = r_.fact(reduce.input(1)).Scalar();
+    return x.rank() > 0 && (axis == -1 || axis == x.rank() - 1) ? reduce.input(0) : kNoValue;
+  }
+
+  // x, where `value` is 1 + erf(x / sqrt(2)).
+  ValueId ErfGate(ValueId value) const {
+    return Scaled(1 / std::numbers::sqrt2, Of(UnaryKind::kErf, With(BinaryKind::kAdd, 1, value)));
+  }
+
+  // a * b as x * 0.5 * gate, however the three are grouped.
+  std::optional<ValueId> Gelu(ValueId a, ValueId b) {
+    ValueId x = kNoValue;
+    if (ErfGate(b) == Scaled(0.5, a)) x = ErfGate(b);
+    if (ErfGate(Scaled(0.5, b)) == a) x = a;
+    if (const auto [p, q] = Operands(BinaryKind::kMul, a); IsNumber(b, 0.5, a) && p != kNoValue) {
+      if (ErfGate(q) == p) x = p;
+      if (ErfGate(p) == q) x = q;
+    }
+    if (x == kNoValue) return std::nullopt;
+    return r_.Add(Unary{UnaryKind::kGelu}, {x});
+  }
+
+  // deviations / sqrt(mean(deviations ^ 2) + epsilon), with `variance` what is under the root.
+  Replacement Normalization(ValueId deviations, ValueId variance) {
+    auto [mean, epsilon] = Operands(BinaryKind::kAdd, variance);
+    if (r_.fact(mean).constant) std::swap(mean, epsilon);
+    if (!r_.fact(epsilon).Scalar() || r_.fact(epsilon).rank() > r_.fact(mean).rank() ||
+        Squared(MeanOverLastAxis(mean)) != deviations) {
+      return std::nullopt;
+    }
+    const auto [x, center] = Operands(BinaryKind::kSub, deviations);
+    const bool centered = x != kNoValue && MeanOverLastAxis(center) == x;
+    return Just(r_.Add(Normalize{-1, static_cast<float>(*r_.fact(epsilon).Scalar()), centered},
+                       {centered ? x : deviations}));
+  }
+
+  Rewriter& r_;
+};
+
+}  // namespace
+
+Replacement FuseFormulas(Rewriter& r, const Node& node) {
+  const Binary* const binary = node.op->As<Binary>();
+  if (binary == nullptr || binary->clamp != Clamp{} || r.OutputFact().type != DataType::kFloat32) {
+    return std::nullopt;
+  }
+  Formulas formulas(r);
+  const ValueId a = node.inputs[0];
+  const ValueId b = node.inputs[1];
+  switch (binary->kind) {
+    case BinaryKind::kMul:
+    case BinaryKind::kDiv:
+      return formulas.Fuse(node, binary->kind);
+    case BinaryKind::kAdd:
+      return r.fact(a).constant ? formulas.Affine(b, a, 2) : formulas.Affine(a, b, 2);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace tenon
