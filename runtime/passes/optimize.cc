@@ -13,8 +13,8 @@ struct Pass {
 
 constexpr std::array kPasses = {
     Pass{"shifting uint8 codes", ShiftUnsignedCodes},
-    Pass{"moving dequantisation", SinkDequantize},
     Pass{"moving transposes", SinkTransposes},
+    Pass{"moving dequantisation", SinkDequantize},
     Pass{"fusing quantised operators", FuseQuantized},
     Pass{"fusing dynamic quantisation", FuseDynamicQuantization},
     Pass{"folding quantised constants", FoldDequantize},

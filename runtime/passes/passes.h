@@ -17,12 +17,12 @@ absl::StatusOr<Graph> WidenShortFloats(Graph graph);
 // Turns uint8 codes into int8 ones, moving each FlipSign along until it meets its inverse.
 Replacement ShiftUnsignedCodes(Rewriter& r, const Node& node);
 
-// Moves each Dequantize past the operators that only copy, so that they copy codes.
-Replacement SinkDequantize(Rewriter& r, const Node& node);
-
 // Moves each Transpose toward the outputs until it meets its inverse. What remains of ONNX's
 // channels-first layout is then at the graph's edges.
 Replacement SinkTransposes(Rewriter& r, const Node& node);
+
+// Moves each Dequantize past the operators that only copy, so that they copy codes.
+Replacement SinkDequantize(Rewriter& r, const Node& node);
 
 // Joins Dequantize, an operator and Quantize into an integer operator or a table.
 Replacement FuseQuantized(Rewriter& r, const Node& node);

@@ -12,51 +12,47 @@
 namespace tenon {
 namespace {
 
-// Axes [begin, end) of a view's result, which lie at `position` among the source's axes.
+// Axes of the source that become axes [begin, end) of a view's result.
 struct AxisGroup {
-  int64_t position;
+  int64_t position;  // Among the source's axes.
   size_t begin;
   size_t end;
+  Permutation sources;
 };
 
 // Pairs runs of axes before and after a view that hold the same number of elements.
 std::optional<std::vector<AxisGroup>> GroupAxes(const Dims& before, const Permutation& order,
-                                                const Dims& source, const Dims& after) {
+                                                const Dims& after) {
   std::vector<AxisGroup> groups;
   size_t i = 0;
-  size_t j = 0;
-  while (j < after.size()) {
+  for (size_t j = 0; j < after.size();) {
     const bool unit_before = i < before.size() && before[i] == 1;
     if (unit_before && after[j] != 1) {
       ++i;
-    } else if (!unit_before && after[j] == 1) {
+      continue;
+    }
+    if (!unit_before && after[j] == 1) {
       // A new axis of size 1 stays beside its neighbour.
       groups.push_back({groups.empty() ? -1 : groups.back().position, j, j + 1});
       ++j;
-    } else if (i == before.size()) {
-      return std::nullopt;
-    } else {
-      AxisGroup group = {order[i], j};
-      int64_t last = order[i];
-      Dim taken = before[i++];
-      Dim made = after[j++];
-      while (taken != made) {
-        const Dim ratio = made / taken;
-        if (ratio * taken != made) {
-          if (j == after.size()) return std::nullopt;
-          made = made * after[j++];
-          continue;
-        }
-        while (i < before.size() && before[i] == 1) ++i;
-        if (i == before.size() || order[i] < last || Product(source, last + 1, order[i]) != 1) {
-          return std::nullopt;
-        }
-        last = order[i];
+      continue;
+    }
+    AxisGroup group = {.begin = j};
+    Dim taken = 1;
+    Dim made = after[j++];
+    while (group.sources.empty() || taken != made) {
+      if (made / taken * taken != made) {
+        if (j == after.size()) return std::nullopt;
+        made = made * after[j++];
+      } else {
+        if (i == before.size()) return std::nullopt;
+        if (before[i] != 1 || made == 1) group.sources.push_back(order[i]);
         taken = taken * before[i++];
       }
-      group.end = j;
-      groups.push_back(group);
     }
+    group.position = std::ranges::min(group.sources);
+    group.end = j;
+    groups.push_back(std::move(group));
   }
   return groups;
 }
@@ -114,20 +110,34 @@ std::optional<ValueId> SinkThroughView(Rewriter& r, const Transposed& input, con
   Dims before;
   for (const int64_t axis : input.order) before.push_back(source[axis]);
   if (Product(before) == 0 || Product(before) != Product(result)) return std::nullopt;
-  auto groups = GroupAxes(before, input.order, source, result);
+  auto groups = GroupAxes(before, input.order, result);
   if (!groups) return std::nullopt;
   std::ranges::stable_sort(*groups, {}, &AxisGroup::position);
   Dims dims;
   Permutation places;
+  Permutation shuffle;
   for (const AxisGroup& group : *groups) {
+    std::ranges::copy_if(group.sources, std::back_inserter(shuffle),
+                         [&](int64_t axis) { return source[axis] != 1; });
     for (size_t axis = group.begin; axis < group.end; ++axis) {
       dims.push_back(result[axis]);
       places.push_back(static_cast<int64_t>(axis));
     }
   }
-  const std::optional<ValueId> shape = ShapeOperand(r, input.source, dims);
+  ValueId arranged = input.source;
+  if (!std::ranges::is_sorted(shuffle)) {
+    // A transposition of its own pays only if what is left is likely to cancel.
+    if (result.size() < 3 || places != ToChannelsLast(static_cast<int>(result.size()))) {
+      return std::nullopt;
+    }
+    for (int64_t axis = 0; axis < std::ssize(source); ++axis) {
+      if (source[axis] == 1) shuffle.insert(shuffle.begin(), axis);
+    }
+    arranged = AddTranspose(r, arranged, shuffle);
+  }
+  const std::optional<ValueId> shape = ShapeOperand(r, arranged, dims);
   if (!shape) return std::nullopt;
-  return AddTranspose(r, r.Add(Reshape{}, {input.source, *shape}), Inverse(places));
+  return AddTranspose(r, r.Add(Reshape{}, {arranged, *shape}), Inverse(places));
 }
 
 }  // namespace tenon

@@ -26,7 +26,7 @@ Permutation Inverse(const Permutation& order);
 ValueId AddTranspose(Rewriter& r, ValueId value, Permutation order);
 
 // A view of a transposed value as a transposed view, if it only splits axes, adds or drops axes of
-// size 1, or merges axes that lie in order in the source. A channel shuffle is three of these.
+// size 1, or merges axes that lie in order in the source; or if it ends a channel shuffle.
 std::optional<ValueId> SinkThroughView(Rewriter& r, const Transposed& input, const Dims& result);
 
 }  // namespace tenon

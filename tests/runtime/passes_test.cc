@@ -89,7 +89,7 @@ TEST_F(Passes, QuantizedPatternsBecomeIntegerOperatorsAndTables) {
   y = Rounded(Apply(BinaryKind::kMul, y, b_.Add(Unary{UnaryKind::kTanh}, {y})), 0.05, 0);
   const std::string names = Optimized(y, {1, 3, 6, 6}, 0.051);
   EXPECT_THAT(names, testing::StartsWith("Quantize Transpose Conv "));
-  EXPECT_THAT(names, testing::HasSubstr(" Add Lookup Dequantize Transpose"));
+  EXPECT_THAT(names, testing::EndsWith(" Add Lookup Transpose Dequantize"));
 }
 
 TEST_F(Passes, SpelledOutLayerNormAndGeluAreFound) {
