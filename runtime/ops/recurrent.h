@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <optional>
 #include <vector>
 
 #include "runtime/graph/op.h"
+#include "runtime/ops/product.h"
 #include "runtime/ops/unary.h"
 
 namespace tenon {
@@ -24,6 +26,30 @@ struct RecurrentActivation {
   float inner_scale = 1;
   float outer_scale = 1;
   float offset = 0;
+};
+
+// A product of float32 rows with int8 weights.
+struct RecurrentQuantization {
+  std::vector<float> weight_scales;  // One for each row of the weights.
+  // The rows are rounded to these codes, or else over the range that each has.
+  std::optional<Affine> codes;
+  int32_t code_shift = 0;  // Added to each code after that rounding.
+  DynamicProduct::Range range = DynamicProduct::Range::kSymmetricRows;
+};
+
+// What TFLite's LSTM has and ONNX's lacks. With one direction, it takes these optional inputs too:
+//   8 projection weights [P, H]         10 layer normalisation's scales [4 * H]
+//   9 projection bias [P]               11 its biases [4 * H]
+// A projection makes the hidden state, and so the recurrent weights' rows, P long.
+struct LstmExtensions {
+  bool input_from_forget = false;  // Whether the input gate is 1 - the forget gate.
+  Clamp cell_bounds;
+  Clamp projection_bounds;
+  // Where each gate's sum saturates in the integer form, before and after the recurrent part.
+  std::optional<std::array<float, 4>> sum_limits;
+  std::optional<RecurrentQuantization> input;
+  std::optional<RecurrentQuantization> recurrent;
+  std::optional<RecurrentQuantization> projection;
 };
 
 // A recurrent layer over a whole sequence, with the operands and meanings of ONNX's RNN, GRU and
@@ -47,6 +73,7 @@ struct Recurrent {
   bool couple_input_forget = false;
   // Whether a GRU applies its reset gate after the recurrent product.
   bool linear_before_reset = false;
+  LstmExtensions lstm;
 };
 OpPtr MakeOp(Recurrent attributes);
 
