@@ -83,6 +83,8 @@ void SettleElements(Fact& fact) {
   if (fact.constant || std::ranges::none_of(*fact.elements, &Dim::is_known)) fact.elements.reset();
 }
 
+}  // namespace
+
 absl::Status RunKernelOnce(const Kernel& kernel, Inputs inputs, Outputs outputs, ThreadPool* pool) {
   std::vector<const void*> sources;
   for (int i = 0; i < inputs.size(); ++i) {
@@ -93,8 +95,6 @@ absl::Status RunKernelOnce(const Kernel& kernel, Inputs inputs, Outputs outputs,
   TENON_ASSIGN_OR_RETURN(const Buffer scratch, Buffer::Allocate(kernel.scratch_bytes));
   return kernel.run({sources.data(), targets.data(), scratch.data(), pool});
 }
-
-}  // namespace
 
 std::vector<int> CopiedInputs(const Op& op, Facts inputs) {
   OpTraits traits = op.traits();

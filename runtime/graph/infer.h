@@ -15,6 +15,10 @@ absl::StatusOr<std::vector<Fact>> InferOutputs(const Op& op, Facts inputs, int o
 // inputs, what holds for the first holds for all.
 std::vector<int> CopiedInputs(const Op& op, Facts inputs);
 
+// Outside a plan, with scratch of its own.
+absl::Status RunKernelOnce(const Kernel& kernel, Inputs inputs, Outputs outputs,
+                           ThreadPool* pool = nullptr);
+
 enum class Method : uint8_t { kReference, kFastest };
 
 // The outputs, if every input that `op` reads is a constant. `outputs` is from InferOutputs.
