@@ -4,3 +4,16 @@ else()
   set(tiles x86)
 endif()
 tenon_library(tenon_kernels FOLDERS . ${tiles} vector PUBLIC tenon_tensor PRIVATE hwy::hwy)
+
+# Tiles for different instruction sets are built from the same local templates.
+file(GLOB tile_sources ${tiles}/*.cc portable_tiles.cc)
+set_source_files_properties(${tile_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(tiles STREQUAL "arm" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Scheduling before registers are allocated hoists loads until the sums spill.
+  set_source_files_properties(${tile_sources} PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
+endif()
+if(NOT TENON_SANITIZE)
+  # Plain loops that the compiler should turn into vectors.
+  set_source_files_properties(channel_terms.cc panels.cc patches.cc matrix_filter.cc
+    winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+endif()

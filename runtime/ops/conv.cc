@@ -5,16 +5,12 @@
 namespace tenon {
 namespace {
 
-class ConvOp : public OpWith<Conv> {
+class ConvOp : public ProductOp<ConvOp, Conv> {
  public:
-  using OpWith::OpWith;
+  using ProductOp::ProductOp;
 
   OpTraits traits() const override {
     return {.name = "Conv", .required_inputs = 2, .max_inputs = 5};
-  }
-
-  DataType OutputType(int /*output*/, Facts inputs) const override {
-    return ProductType(attributes().arithmetic, inputs);
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -34,6 +30,17 @@ class ConvOp : public OpWith<Conv> {
                                       SpatialSizes(inputs[kProductWeights].shape())),
                         Direction::kForward, inputs, outputs[0]);
     return absl::OkStatus();
+  }
+
+  ProductWeights DescribeWeights(Facts inputs) const {
+    return ConvolutionWeights(attributes().window, attributes().groups, inputs);
+  }
+
+  ProductCalls DescribeCalls(Facts inputs, const TensorShape& /*output*/) const {
+    return ConvolutionCalls(
+        ResolveWindow(attributes().window, SpatialSizes(inputs[kProductInput].sizes()),
+                      SpatialSizes(inputs[kProductWeights].sizes())),
+        inputs);
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {

@@ -64,19 +64,15 @@ absl::Status CheckTransposedSizes(const Dims& sizes, int64_t least, absl::string
   return absl::OkStatus();
 }
 
-class ConvTransposeOp : public OpWith<ConvTranspose> {
+class ConvTransposeOp : public ProductOp<ConvTransposeOp, ConvTranspose> {
  public:
-  using OpWith::OpWith;
+  using ProductOp::ProductOp;
 
   OpTraits traits() const override {
     return {.name = "ConvTranspose",
             .required_inputs = 2,
             .max_inputs = 6,
             .shape_inputs = {kTransposedSizesInput}};
-  }
-
-  DataType OutputType(int /*output*/, Facts inputs) const override {
-    return ProductType(attributes().arithmetic, inputs);
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -117,6 +113,18 @@ class ConvTransposeOp : public OpWith<ConvTranspose> {
                                 inputs[kProductWeights].shape(), outputs[0].shape()),
         Direction::kTransposed, inputs, outputs[0]);
     return absl::OkStatus();
+  }
+
+  ProductWeights DescribeWeights(Facts inputs) const {
+    ProductWeights weights = ConvolutionWeights(attributes().window, attributes().groups, inputs);
+    weights.is_transposed_convolution = true;
+    return weights;
+  }
+
+  ProductCalls DescribeCalls(Facts inputs, const TensorShape& output) const {
+    return ConvolutionCalls(ResolveTransposedWindow(attributes(), inputs[kProductInput].sizes(),
+                                                    inputs[kProductWeights].sizes(), output),
+                            inputs);
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {

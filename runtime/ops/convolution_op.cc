@@ -1,5 +1,7 @@
 #include "runtime/ops/convolution_op.h"
 
+#include <algorithm>
+
 #include "runtime/ops/rules.h"
 
 namespace tenon {
@@ -21,6 +23,36 @@ Dims ConvolutionShape(Facts inputs, Dims spatial) {
   spatial.insert(spatial.begin(), inputs[kProductInput].shape[0]);
   spatial.push_back(inputs[kProductWeights].shape[0]);
   return spatial;
+}
+
+ProductWeights ConvolutionWeights(const Window& window, int64_t groups, Facts inputs) {
+  const TensorShape sizes = inputs[kProductWeights].sizes();
+  ProductWeights weights = {
+      .shape = {.groups = groups, .inputs = sizes.back(), .outputs = sizes[0] / groups}};
+  const auto fill = [](std::span<const int64_t> list, Extent3& extent) {
+    std::ranges::copy_backward(list, extent.end());
+  };
+  fill(SpatialSizes(sizes), weights.shape.kernel);
+  fill(window.strides, weights.shape.stride);
+  fill(window.dilations, weights.shape.dilation);
+  weights.hints.is_planar = sizes.size() == 4;
+  if (const Fact& x = inputs[kProductInput]; x.has_rank) {
+    const Dim pixels = Product(SpatialDims(x.shape));
+    weights.hints.pixels = pixels.is_number() ? pixels.number() : 0;
+    weights.hints.may_have_few_rows = pixels.is_number() && pixels.number() <= 16;
+  }
+  return weights;
+}
+
+ProductCalls ConvolutionCalls(std::span<const WindowAxis> axes, Facts inputs) {
+  Placement placement = {.images = inputs[kProductInput].shape[0].number()};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = placement.input.size() - axes.size() + i;
+    placement.input[axis] = axes[i].input;
+    placement.output[axis] = axes[i].output;
+    placement.pad[axis] = axes[i].pad_before;
+  }
+  return {placement};
 }
 
 void EvaluateConvolution(const Arithmetic& arithmetic, Clamp clamp, int64_t groups,

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/ops/product_rules.h"
+#include "runtime/ops/product_kernel.h"
 #include "runtime/ops/window.h"
 
 namespace tenon {
@@ -17,6 +17,9 @@ inline std::span<const int64_t> SpatialSizes(const TensorShape& shape) {
 
 // [N, spatial..., O]
 Dims ConvolutionShape(Facts inputs, Dims spatial);
+
+ProductWeights ConvolutionWeights(const Window& window, int64_t groups, Facts inputs);
+ProductCalls ConvolutionCalls(std::span<const WindowAxis> axes, Facts inputs);
 
 enum class Direction : uint8_t { kForward, kTransposed };
 

@@ -1,6 +1,6 @@
 #include "runtime/ops/matmul.h"
 
-#include "runtime/ops/product_rules.h"
+#include "runtime/ops/product_kernel.h"
 #include "runtime/ops/rules.h"
 
 namespace tenon {
@@ -26,16 +26,12 @@ struct MatrixBatch {
   typename Shape::value_type depth;
 };
 
-class MatMulOp : public OpWith<MatMul> {
+class MatMulOp : public ProductOp<MatMulOp, MatMul> {
  public:
-  using OpWith::OpWith;
+  using ProductOp::ProductOp;
 
   OpTraits traits() const override {
     return {.name = "MatMul", .required_inputs = 2, .max_inputs = 5};
-  }
-
-  DataType OutputType(int /*output*/, Facts inputs) const override {
-    return ProductType(attributes().arithmetic, inputs);
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -79,6 +75,31 @@ class MatMulOp : public OpWith<MatMul> {
     });
     product.Store(outputs[0]);
     return absl::OkStatus();
+  }
+
+  ProductWeights DescribeWeights(Facts inputs) const {
+    const auto b = Right(inputs[1].sizes());
+    const Dim rows = inputs[0].has_rank ? Product(inputs[0].shape) / b.depth : Dim();
+    return {.shape = {.inputs = b.depth, .outputs = b.lines},
+            .hints = {.may_have_few_rows = !rows.is_number() || rows.number() <= 16},
+            .depth_last = b.depth_last,
+            .matrices = NumElements(b.batch)};
+  }
+
+  ProductCalls DescribeCalls(Facts inputs, const TensorShape& output) const {
+    const auto a = Left(inputs[0].sizes());
+    const auto b = Right(inputs[1].sizes());
+    ProductCalls calls = {.is_matrix = true, .transposes_input = !a.depth_last};
+    calls.placement.input[2] = calls.placement.output[2] = a.lines;
+    if (NumElements(b.batch) == 1) {
+      calls.placement.images = NumElements(a.batch);
+      return calls;
+    }
+    const int rank = static_cast<int>(std::max(a.batch.size(), b.batch.size()));
+    calls.batch.assign(output.begin(), output.begin() + rank);
+    calls.input_strides = BroadcastStrides(a.batch, rank);
+    calls.weight_strides = BroadcastStrides(b.batch, rank);
+    return calls;
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {

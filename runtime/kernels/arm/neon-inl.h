@@ -1,0 +1,56 @@
+// The vector operations that every Arm level shares. It expects <arm_neon.h> and tiles.h.
+#pragma once
+
+#include "runtime/kernels/generic/vectors-inl.h"
+
+namespace tenon {
+namespace {
+
+struct Neon : FourLanes {
+  static TENON_INLINE Floats Fma(Floats sum, Floats a, Floats b) { return vfmaq_f32(sum, a, b); }
+  static TENON_INLINE Floats Least(Floats x, Floats bound) { return vminnmq_f32(x, bound); }
+  static TENON_INLINE Floats Greatest(Floats x, Floats bound) { return vmaxnmq_f32(x, bound); }
+  static TENON_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
+    return vminq_f32(vmaxq_f32(x, low), high);
+  }
+  static TENON_INLINE Words Round(Floats x) { return As<Words>(vcvtnq_s32_f32(x)); }
+
+  // The factor is not normalised, so no shift follows. Its rounding moves the result by at most
+  // |sum| / 2^32 of a step.
+  static TENON_INLINE Words Scale(Words sums, Words factors) {
+    return As<Words>(vqrdmulhq_s32(As<int32x4_t>(sums), As<int32x4_t>(factors)));
+  }
+
+  struct Narrower {
+    TENON_INLINE Narrower(int32_t zero, float low, float high)
+        : zero(vdupq_n_s16(static_cast<int16_t>(zero))),
+          low(vdupq_n_s8(static_cast<int8_t>(low))),
+          high(vdupq_n_s8(static_cast<int8_t>(high))) {}
+
+    TENON_INLINE int16x8_t Shorts(Words a, Words b) const {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(As<int32x4_t>(a)), As<int32x4_t>(b)), zero);
+    }
+    TENON_INLINE Words operator()(Words a, Words b, Words c, Words d) const {
+      const int8x16_t codes = vqmovn_high_s16(vqmovn_s16(Shorts(a, b)), Shorts(c, d));
+      return As<Words>(vminq_s8(vmaxq_s8(codes, low), high));
+    }
+
+    int16x8_t zero;
+    int8x16_t low, high;
+  };
+
+  static TENON_INLINE Floats Totals(Floats a, Floats b, Floats c, Floats d) {
+    return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d));
+  }
+  static TENON_INLINE Words Totals(Words a, Words b, Words c, Words d) {
+    return vpaddq_u32(vpaddq_u32(a, b), vpaddq_u32(c, d));
+  }
+
+  static TENON_INLINE void Widen(Bytes16 bytes, std::byte* to) {
+    Store(vmovl_s8(vget_low_s8(bytes)), to);
+    Store(vmovl_high_s8(bytes), to + 16);
+  }
+};
+
+}  // namespace
+}  // namespace tenon

@@ -1,0 +1,144 @@
+#include "runtime/kernels/channel_terms.h"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "runtime/base/arithmetic.h"
+#include "runtime/base/buffer.h"
+
+namespace tenon {
+namespace {
+
+constexpr int64_t kMaxSum = std::numeric_limits<int32_t>::max();
+
+template <typename List>
+auto ForChannel(const List& list, int64_t channel) {
+  return list[list.size() == 1 ? 0 : channel];
+}
+
+void SumWeights(const FilterWeights& weights, int64_t first, int64_t channels, int64_t depth,
+                int32_t* __restrict sums) {
+  const auto* values =
+      reinterpret_cast<const int8_t*>(weights.values) + first * weights.channel_step;
+  if (weights.depth_step == 1) {
+    for (int64_t c = 0; c < channels; ++c, values += weights.channel_step) {
+      sums[c] = std::accumulate(values, values + depth, 0);
+    }
+    return;
+  }
+  for (int64_t k = 0; k < depth; ++k, values += weights.depth_step) {
+    for (int64_t c = 0; c < channels; ++c) sums[c] += values[c * weights.channel_step];
+  }
+}
+
+}  // namespace
+
+int32_t WeightZero(const FilterFormat& format, const FilterWeights& weights, int64_t channel) {
+  return format.weight_zeros.empty() ? ForChannel(weights.zeros, channel)
+                                     : ForChannel(format.weight_zeros, channel);
+}
+
+int64_t SafeDepth(const FilterFormat& format) {
+  int64_t weight = format.weight_zeros.empty() ? 255 : 128;
+  for (const int32_t zero : format.weight_zeros) {
+    weight = std::max<int64_t>({weight, 127 - zero, 128 + zero});
+  }
+  const int64_t input =
+      format.input == DataType::kInt8 ? 255 : 32768 + std::abs(format.input_scale.zero_point);
+  return kMaxSum / (input * weight);
+}
+
+ChannelTerms::ChannelTerms(const FilterFormat& format, const TileSet& tiles, int64_t channels,
+                           int64_t depth, bool centred)
+    : format_(format),
+      fixed_point_(tiles.fixed_point),
+      channels_(channels),
+      depth_(depth),
+      centred_(centred) {}
+
+int64_t ChannelTerms::Place(List list, int64_t channel) const {
+  return kAlignment + (list * RoundUp(channels_, kPanelWidth) + channel) * sizeof(float);
+}
+
+int64_t ChannelTerms::bytes() const {
+  return Place(format_.is_float() ? kMultipliers : kListCount, 0);
+}
+
+void ChannelTerms::Pack(const FilterWeights& weights, int64_t first, std::byte* packed) const {
+  std::memset(packed, 0, bytes());
+  if (format_.is_float()) {
+    if (weights.bias != nullptr) {
+      std::copy_n(weights.bias + first, channels_, At<float>(packed, kOffsets));
+    }
+    return;
+  }
+  auto* const sums = At<int32_t>(packed, kSums);
+  auto* const zeros = At<int32_t>(packed, kZeros);
+  SumWeights(weights, first, channels_, depth_, sums);
+  const float output_scale = format_.output_scale.scale;
+  for (int64_t c = 0; c < channels_; ++c) {
+    const int32_t zero = WeightZero(format_, weights, first + c);
+    sums[c] -= static_cast<int32_t>(zero * depth_);
+    zeros[c] = centred_ ? 0 : zero;
+    At<float>(packed, kScales)[c] = ForChannel(format_.weight_scales, first + c) / output_scale;
+    if (weights.bias != nullptr)
+      At<float>(packed, kBias)[c] = weights.bias[first + c] / output_scale;
+  }
+  const bool alike = std::count(zeros, zeros + channels_, zeros[0]) == channels_;
+  const Summary summary = {.fused = alike && Fuse(weights, first, packed),
+                           .needs_row_sums = !alike || zeros[0] != 0};
+  if (!summary.fused) std::fill_n(At<int32_t>(packed, kOffsets), channels_, 0);
+  std::memcpy(packed, &summary, sizeof(summary));
+}
+
+bool ChannelTerms::Fuse(const FilterWeights& weights, int64_t first, std::byte* packed) const {
+  // In steps of the output. Quantised models' biases are whole numbers of a sum's unit.
+  constexpr double kMaxBiasError = 1.0 / 256;
+  if (format_.input != DataType::kInt8 || format_.output != DataType::kInt8) return false;
+  for (int64_t c = 0; c < channels_; ++c) {
+    const double unit =
+        double{format_.input_scale.scale} * ForChannel(format_.weight_scales, first + c);
+    const double multiplier = unit / format_.output_scale.scale;
+    const double bias = weights.bias == nullptr ? 0 : weights.bias[first + c];
+    const double exact = bias == 0 ? 0 : bias / unit;
+    const double whole = std::nearbyint(exact);
+    const bool fits = std::abs(multiplier) < 0.999 &&
+                      std::abs(whole) + 255.0 * 255 * static_cast<double>(depth_) < kMaxSum &&
+                      std::abs((whole - exact) * multiplier) < kMaxBiasError;
+    if (!fits) return false;
+    At<int32_t>(packed, kOffsets)[c] =
+        static_cast<int32_t>(static_cast<int64_t>(whole) - int64_t{format_.input_scale.zero_point} *
+                                                               At<int32_t>(packed, kSums)[c]);
+    if (fixed_point_) {
+      At<int32_t>(packed, kMultipliers)[c] = static_cast<int32_t>(std::lrint(multiplier * 0x1p31));
+    } else {
+      At<float>(packed, kMultipliers)[c] = static_cast<float>(multiplier);
+    }
+  }
+  return true;
+}
+
+TileOutput ChannelTerms::Output(const std::byte* packed, int64_t channel, std::byte* data,
+                                int64_t stride) const {
+  const bool codes = !format_.is_float() && summary(packed).fused;
+  return {.data = data,
+          .stride = stride,
+          .offsets = packed + Place(kOffsets, channel),
+          .multipliers = codes ? packed + Place(kMultipliers, channel) : nullptr,
+          .low = format_.low,
+          .high = format_.high,
+          .zero_point = format_.output_scale.zero_point};
+}
+
+FinishArgs ChannelTerms::Finish(const std::byte* packed, int64_t channel, std::byte* data,
+                                int64_t stride) const {
+  return {.weight_sums = reinterpret_cast<const int32_t*>(packed + Place(kSums, channel)),
+          .weight_zeros = reinterpret_cast<const int32_t*>(packed + Place(kZeros, channel)),
+          .scales = reinterpret_cast<const float*>(packed + Place(kScales, channel)),
+          .bias = reinterpret_cast<const float*>(packed + Place(kBias, channel)),
+          .type = format_.output,
+          .output = Output(packed, channel, data, stride)};
+}
+
+}  // namespace tenon

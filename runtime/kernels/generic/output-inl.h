@@ -1,0 +1,162 @@
+// How a tile's sums leave the registers.
+#pragma once
+
+#include "runtime/kernels/generic/vectors-inl.h"
+
+namespace tenon {
+namespace {
+
+// Piece `index` of a vector, in pieces of `Size` bytes.
+template <int Size, typename V>
+TENON_INLINE void StorePiece(V vector, int index, std::byte* to) {
+  if constexpr (sizeof(V) == Size) {
+    Store(vector, to);
+  } else if constexpr (sizeof(V) == 32) {
+    constexpr int kPerHalf = 16 / Size;
+    const Words4 half = index < kPerHalf ? __builtin_shufflevector(vector, vector, 0, 1, 2, 3)
+                                         : __builtin_shufflevector(vector, vector, 4, 5, 6, 7);
+    StorePiece<Size>(half, index % kPerHalf, to);
+  } else if constexpr (Size == 8) {
+    Store<uint64_t>(As<Longs2>(vector)[index], to);
+  } else {
+    Store<uint32_t>(vector[index], to);
+  }
+}
+
+template <typename Simd, int Rows, int Vectors>
+TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const TileOutput& output,
+                             int64_t column, std::byte* to, int64_t stride) {
+  using Words = typename Simd::Words;
+  constexpr int kPieceVectors = Vectors < 4 ? Vectors : 4;
+  TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const auto factors = Load<Words>(output.multipliers + column * kLaneBytes + v * sizeof(Words));
+    TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Simd::Scale(sums[r][v], factors);
+  }
+  const typename Simd::Narrower narrow(output.zero_point, output.low, output.high);
+  TENON_UNROLL for (int i = 0; i < Rows * Vectors; i += 4) {
+    Words four[4];
+    TENON_UNROLL for (int j = 0; j < 4; ++j) {
+      four[j] = sums[(i + j) / Vectors % Rows][(i + j) % Vectors];
+    }
+    const Words codes = narrow(four[0], four[1], four[2], four[3]);
+    TENON_UNROLL for (int j = 0; j < 4; j += kPieceVectors) {
+      if (i + j >= Rows * Vectors) continue;
+      StorePiece<kPieceVectors * kLanesOf<Words>>(codes, j / kPieceVectors,
+                                                  to + (i + j) % Vectors * kLanesOf<Words>);
+      if ((i + j + kPieceVectors) % Vectors == 0) to += stride;
+    }
+  }
+}
+
+// Stores `rows` x `columns` of the sums from (`row`, `column`) on. There may be more of either.
+// A tile that hangs over the output's edge goes through `spare`, which has the size of the sums.
+template <typename Lanes, int Rows, int Vectors>
+TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const TileOutput& output,
+                            int64_t row, int64_t column, int64_t rows, int64_t columns,
+                            std::byte* spare, bool accumulate = false) {
+  using Vector = typename Lanes::Vector;
+  constexpr int kWidth = Vectors * kLanesOf<Vector>;
+  const bool codes = !kSumsFloats<Lanes> && output.multipliers != nullptr;
+  const int64_t size = codes ? 1 : kLaneBytes;
+  std::byte* const place = output.data + row * output.stride + column * size;
+  const bool whole = rows >= Rows && columns >= kWidth;
+  std::byte* to = whole ? place : spare;
+  const int64_t stride = whole ? output.stride : sizeof(sums[0]);
+  if constexpr (kSumsFloats<Lanes>) {
+    const auto low = Splat<Vector>(output.low);
+    const auto high = Splat<Vector>(output.high);
+    if (accumulate) {
+      TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+        TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] += Load<Vector>(to + r * stride + v * sizeof(Vector));
+        }
+      }
+    }
+    if (output.low > -__builtin_inff() || output.high < __builtin_inff()) {
+      TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+        TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] = Lanes::Clamp(sums[r][v], low, high);
+        }
+      }
+    }
+  } else {
+    if (codes) StoreCodes<Lanes>(sums, output, column, to, stride);
+  }
+  if (!codes) {
+    TENON_UNROLL for (int r = 0; r < Rows; ++r, to += stride) {
+      TENON_UNROLL for (int v = 0; v < Vectors; ++v) Store(sums[r][v], to + v * sizeof(Vector));
+    }
+  }
+  if (!whole) {
+    CopyTileRows(spare, sizeof(sums[0]), place, output.stride, std::min<int64_t>(rows, Rows),
+                 std::min<int64_t>(columns, kWidth) * size);
+  }
+}
+
+template <typename Vector, int Rows, int Vectors>
+TENON_INLINE void StartTile(Vector (&sums)[Rows][Vectors], const TileOutput& output,
+                            int64_t column) {
+  TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const auto offsets = Load<Vector>(output.offsets + column * kLaneBytes + v * sizeof(Vector));
+    TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = offsets;
+  }
+}
+
+template <typename Simd, typename Output, bool PerRow>
+void FinishAs(const FinishArgs& shared) {
+  using Floats = typename Simd::Floats;
+  using Ints = typename Simd::Ints;
+  using Words = typename Simd::Words;
+  const FinishArgs args = shared;
+  const auto low = Splat<Floats>(args.output.low - args.output.zero_point);
+  const auto high = Splat<Floats>(args.output.high - args.output.zero_point);
+  const typename Simd::Narrower narrow(args.output.zero_point, -128, 127);
+  for (int64_t column = 0; column < args.columns; column += kLanesOf<Words>) {
+    const int64_t count = args.columns - column;
+    const auto weight_sums = Load<Words>(args.weight_sums + column);
+    const auto weight_zeros = Load<Words>(args.weight_zeros + column);
+    const auto scales = Load<Floats>(args.scales + column);
+    const auto bias = Load<Floats>(args.bias + column);
+    DynamicScale input = args.inputs[0];
+    const std::byte* from = args.sums + column * kLaneBytes;
+    std::byte* to = args.output.data + column * sizeof(Output);
+    for (int64_t row = 0; row < args.rows;
+         ++row, from += args.sums_stride, to += args.output.stride) {
+      if constexpr (PerRow) input = args.inputs[row];
+      Words sums = Load<Words>(from) - weight_sums * static_cast<uint32_t>(input.zero_point);
+      if (args.row_sums != nullptr) sums -= weight_zeros * LoadSplat<Words>(args.row_sums + row);
+      if constexpr (std::is_same_v<Output, int32_t>) {
+        StoreFirst(sums, count, to);
+        continue;
+      }
+      Floats real =
+          args.is_real ? Load<Floats>(from) : __builtin_convertvector(As<Ints>(sums), Floats);
+      real = Simd::Clamp(Simd::Fma(bias, real, scales * input.scale), low, high);
+      if constexpr (std::is_same_v<Output, float>) {
+        StoreFirst(real, count, to);
+      } else if constexpr (std::is_same_v<Output, int16_t>) {
+        const Words codes = Simd::Round(real) + static_cast<uint32_t>(args.output.zero_point);
+        StoreFirst(__builtin_convertvector(codes, typename Simd::HalfShorts), count, to);
+      } else {
+        const Words codes = Simd::Round(real);
+        const auto bytes = As<typename Simd::Bytes>(narrow(codes, codes, codes, codes));
+        StoreFirst(Load<typename Simd::QuarterBytes>(&bytes), count, to);
+      }
+    }
+  }
+}
+
+template <typename Simd>
+void Finish(const FinishArgs& args) {
+  if (args.type == DataType::kInt8) return FinishAs<Simd, int8_t, false>(args);
+  if (args.type == DataType::kInt16) return FinishAs<Simd, int16_t, false>(args);
+  if (args.type == DataType::kInt32) {
+    return args.scale_per_row ? FinishAs<Simd, int32_t, true>(args)
+                              : FinishAs<Simd, int32_t, false>(args);
+  }
+  return args.scale_per_row ? FinishAs<Simd, float, true>(args)
+                            : FinishAs<Simd, float, false>(args);
+}
+
+}  // namespace
+}  // namespace tenon

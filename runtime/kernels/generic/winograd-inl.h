@@ -1,0 +1,117 @@
+// The input and output transforms of Winograd's convolution, at the points 0, 1, -1 and infinity
+// for outputs of 2 x 2, and at 2 and -2 as well for 4 x 4.
+#pragma once
+
+#include "runtime/kernels/generic/vectors-inl.h"
+
+namespace tenon {
+namespace {
+
+template <typename Simd, typename V>
+TENON_INLINE V AddTimes(V sum, V x, float factor) {
+  return Simd::Fma(sum, x, Splat<V>(factor));
+}
+
+template <typename Simd, typename V, int Size>
+TENON_INLINE void TransformInputLine(const V (&d)[Size], V (&t)[Size]) {
+  if constexpr (Size == 4) {
+    t[0] = d[0] - d[2];
+    t[1] = d[1] + d[2];
+    t[2] = d[2] - d[1];
+    t[3] = d[3] - d[1];
+  } else {
+    const V even = d[4] - d[2];
+    const V odd = d[3] - d[1];
+    const V near_even = AddTimes<Simd>(d[4], d[2], -4);
+    const V near_odd = AddTimes<Simd>(d[3], d[1], -4);
+    t[0] = AddTimes<Simd>(even, d[2] - d[0], -4);
+    t[1] = near_even + near_odd;
+    t[2] = near_even - near_odd;
+    t[3] = AddTimes<Simd>(even, odd, 2);
+    t[4] = AddTimes<Simd>(even, odd, -2);
+    t[5] = AddTimes<Simd>(d[5] - d[3], odd, -4);
+  }
+}
+
+template <typename Simd, typename V, int Size>
+TENON_INLINE void TransformOutputLine(const V (&m)[Size], V (&y)[Size - 2]) {
+  const V sum = m[1] + m[2];
+  const V difference = m[1] - m[2];
+  if constexpr (Size == 4) {
+    y[0] = m[0] + sum;
+    y[1] = difference + m[3];
+  } else {
+    const V far_sum = m[3] + m[4];
+    const V far_difference = m[3] - m[4];
+    y[0] = m[0] + sum + far_sum;
+    y[1] = AddTimes<Simd>(difference, far_difference, 2);
+    y[2] = AddTimes<Simd>(sum, far_sum, 4);
+    y[3] = AddTimes<Simd>(difference + m[5], far_difference, 8);
+  }
+}
+
+template <typename Simd, int Size>
+void TransformInput(const float* const* cells, int64_t channels, float* transformed, int64_t step) {
+  using V = typename Simd::Floats;
+  for (int64_t channel = 0; channel < channels; channel += kLanesOf<V>) {
+    V columns[Size][Size];
+    V line[Size];
+    TENON_UNROLL for (int x = 0; x < Size; ++x) {
+      TENON_UNROLL for (int y = 0; y < Size; ++y) line[y] = Load<V>(cells[y * Size + x] + channel);
+      TransformInputLine<Simd>(line, columns[x]);
+    }
+    float* to = transformed + channel;
+    TENON_UNROLL for (int y = 0; y < Size; ++y) {
+      V result[Size];
+      TENON_UNROLL for (int x = 0; x < Size; ++x) line[x] = columns[x][y];
+      TransformInputLine<Simd>(line, result);
+      TENON_UNROLL for (int x = 0; x < Size; ++x, to += step) Store(result[x], to);
+    }
+  }
+}
+
+template <typename Simd, int Size, bool Whole>
+TENON_INLINE void TransformOutputVector(const float* from, int64_t step, int64_t channel,
+                                        int64_t channels, int height, int width,
+                                        const TileOutput& output) {
+  using V = typename Simd::Floats;
+  V rows[Size][Size - 2];
+  V line[Size];
+  TENON_UNROLL for (int y = 0; y < Size; ++y) {
+    TENON_UNROLL for (int x = 0; x < Size; ++x, from += step) line[x] = Load<V>(from);
+    // The position of the point 1 on both axes adds once to every output.
+    if (y == 1) line[1] += Load<V>(output.offsets + channel * kLaneBytes);
+    TransformOutputLine<Simd>(line, rows[y]);
+  }
+  const auto low = Splat<V>(output.low);
+  const auto high = Splat<V>(output.high);
+  TENON_UNROLL for (int x = 0; x < Size - 2; ++x) {
+    V result[Size - 2];
+    TENON_UNROLL for (int y = 0; y < Size; ++y) line[y] = rows[y][x];
+    TransformOutputLine<Simd>(line, result);
+    TENON_UNROLL for (int y = 0; y < Size - 2; ++y) {
+      if (!Whole && (y >= height || x >= width)) continue;
+      StoreFirst(Simd::Clamp(result[y], low, high), Whole ? kLanesOf<V> : channels - channel,
+                 output.data + y * output.stride + (x * channels + channel) * kLaneBytes);
+    }
+  }
+}
+
+template <typename Simd, int Size>
+void TransformOutput(const float* transformed, int64_t step, int64_t channels, int height,
+                     int width, const TileOutput& shared) {
+  constexpr int kLanes = kLanesOf<typename Simd::Floats>;
+  const TileOutput output = shared;
+  int64_t at = 0;
+  for (; height == Size - 2 && width == Size - 2 && at + kLanes <= channels; at += kLanes) {
+    TransformOutputVector<Simd, Size, true>(transformed + at, step, at, channels, height, width,
+                                            output);
+  }
+  for (; at < channels; at += kLanes) {
+    TransformOutputVector<Simd, Size, false>(transformed + at, step, at, channels, height, width,
+                                             output);
+  }
+}
+
+}  // namespace
+}  // namespace tenon

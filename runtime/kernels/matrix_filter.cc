@@ -1,0 +1,333 @@
+// Any convolution, as a matrix of patches times a matrix of weights.
+//
+// The rows go in blocks that stay in the cache while every panel of weights passes over them.
+// Threads share out the pairs of a block and a panel. Blocks depend only on shapes, and each sum
+// is made in one order, so the result does not depend on the threads.
+
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/base/parallel.h"
+#include "runtime/kernels/byte_layout.h"
+#include "runtime/kernels/channel_terms.h"
+#include "runtime/kernels/panels.h"
+#include "runtime/kernels/patches.h"
+
+namespace tenon {
+namespace {
+
+// Weights up to this size stay in the L2 cache, so blocks are cut to suit the L1.
+constexpr int64_t kResidentWeightBytes = 128 << 10;
+constexpr int64_t kL1BlockBytes = 20 << 10;
+constexpr int64_t kL2BlockBytes = 256 << 10;
+constexpr int64_t kMaxBlockScratch = 2 << 20;
+// Deeper float products go in passes, so that a block can have enough rows.
+constexpr int64_t kMaxFloatPass = 1024;
+
+const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& shape,
+                                     const FilterFormat& format, FilterHints hints) {
+  if (format.is_float()) return tiles.floats;
+  if (format.input == DataType::kInt16) return tiles.pairs;
+  // Pairing the rows and parting the sums again is paid back only by enough depth and width.
+  if (tiles.deep_bytes.name != nullptr && shape.depth() >= 24 && shape.outputs >= 16) {
+    return tiles.deep_bytes;
+  }
+  return tiles.bytes.input_bytes == 1 || hints.may_have_few_rows ? tiles.bytes : tiles.pairs;
+}
+
+class MatrixFilter : public Filter {
+ public:
+  MatrixFilter(const FilterShape& shape, const FilterFormat& format, FilterHints hints)
+      : shape_(shape),
+        format_(format),
+        set_(ActiveTiles()),
+        tiles_(ChooseMatrixTiles(set_, shape, format, hints)),
+        finder_(shape, format.input),
+        terms_(format_, set_, shape.outputs, shape.depth(), tiles_.weight_bytes == 2),
+        panels_(tiles_, shape.outputs, shape.depth(),
+                format.is_float() ? finder_.segment_size() : 0) {
+    const int64_t segment = finder_.segment_size();
+    const bool ragged = finder_.segments() > 1 && (segment % tiles_.group != 0 || segment < 16);
+    gathers_ = !format.is_float() && (ragged || tiles_.input_bytes != SizeOf(format.input));
+    const bool joined = gathers_ || tiles_.pair_rows != nullptr || finder_.segments() == 1;
+    segment_lanes_ = joined ? panels_.lanes() : segment / tiles_.group;
+    // Plain int32 sums wrap around by definition.
+    is_long_ = !format.is_float() && format.output != DataType::kInt32 &&
+               shape.depth() > SafeDepth(format);
+    pass_lanes_ = format.is_float() ? kMaxFloatPass
+                  : is_long_        ? SafeDepth(format) / tiles_.group
+                                    : std::numeric_limits<int64_t>::max();
+    if (segment_lanes_ > pass_lanes_) {
+      const int64_t even =
+          DivideRoundingUp(segment_lanes_, DivideRoundingUp(segment_lanes_, pass_lanes_));
+      pass_lanes_ = std::min(pass_lanes_, RoundUp(even, 16));
+    }
+    ByteLayout layout;
+    layout.Add(terms_.bytes());
+    const bool sums_rows = !format.is_float() && tiles_.weight_bytes == 1;
+    row_weights_ = layout.Add(sums_rows ? RoundUp(shape.depth() + 1, tiles_.group) : 0);
+    weights_ = layout.Add(panels_.bytes());
+    group_bytes_ = layout.size();
+    block_rows_ = ChooseBlockRows();
+  }
+
+  std::string name() const override { return absl::StrCat("matrix ", tiles_.name); }
+  size_t packed_bytes() const override { return shape_.groups * group_bytes_; }
+
+  void Pack(const FilterWeights& weights, std::byte* packed,
+            std::byte* /*scratch*/) const override {
+    for (int64_t group = 0; group < shape_.groups; ++group, packed += group_bytes_) {
+      const int64_t first = group * shape_.outputs;
+      terms_.Pack(weights, first, packed);
+      panels_.Pack(format_, weights, first, packed + weights_);
+      if (weights_ == row_weights_) continue;
+      // Fused tiles want each row's sum times the zero point, and the others the sum itself.
+      const int factor = terms_.StoresOutput(packed) ? WeightZero(format_, weights, first) : 1;
+      std::memset(packed + row_weights_, 0, weights_ - row_weights_);
+      std::memset(packed + row_weights_, factor, shape_.depth());
+    }
+  }
+
+  void Run(const Placement& placement, const FilterCall& call) const override {
+    const int64_t rows = placement.images * Volume(placement.output);
+    const int64_t even = DivideRoundingUp(rows, DivideRoundingUp(rows, block_rows_));
+    const int64_t height = std::min(rows, RoundUp(even, std::min<int64_t>(even, panels_.height())));
+    const Scratch layout = LayScratch(height);
+    // A lone row's panels are shared out in the runs that its tile takes.
+    const int64_t run = rows == 1 ? kRowTilePanels : 1;
+    const int64_t runs = DivideRoundingUp(panels_.count(), run);
+    const int64_t cycles = (height + 2) * run * (panels_.lanes() + 4);
+    const int64_t items = DivideRoundingUp(rows, height) * shape_.groups * runs;
+    ParallelFor(call.pool, items, cycles, [&](int64_t begin, int64_t end) {
+      Block block = {call, layout, ThreadScratch(layout.bytes)};
+      for (int64_t index = begin / runs; index * runs < end; ++index) {
+        const int64_t group = index % shape_.groups;
+        block.first = index / shape_.groups * height;
+        block.packed = call.packed + group * group_bytes_;
+        block.output = call.output + block.first * output_stride() +
+                       group * shape_.outputs * SizeOf(format_.output);
+        block.patches = finder_.Find(placement, call, group, block.first,
+                                     std::min(height, rows - block.first), block.scratch);
+        block.begin = std::max<int64_t>(begin - index * runs, 0) * run;
+        block.end = std::min((end - index * runs) * run, panels_.count());
+        format_.is_float() ? MultiplyFloats(block) : MultiplyIntegers(block);
+      }
+    });
+  }
+
+ private:
+  // Offsets in a thread's scratch, which starts with the PatchFinder's.
+  struct Scratch {
+    int64_t pointers, gathered, paired, row_sums, sums, totals, bytes;
+  };
+
+  struct Block {
+    const FilterCall& call;
+    const Scratch& layout;
+    std::byte* scratch;
+    int64_t first;  // Row.
+    const std::byte* packed;
+    std::byte* output;
+    Patches patches;
+    int64_t begin;  // Panels.
+    int64_t end;
+  };
+
+  // Lanes [first_lane, first_lane + lanes) of some segments.
+  struct Pass {
+    int64_t first_segment, segments, first_lane, lanes;
+  };
+
+  int64_t output_stride() const { return shape_.groups * shape_.outputs * SizeOf(format_.output); }
+  int64_t gathered_stride() const {
+    return RoundUp(shape_.depth() * tiles_.input_bytes, 32) + (finder_.segments() > 1 ? 32 : 0);
+  }
+  int64_t paired_stride() const { return RoundUp(panels_.lanes(), 2) * 2 * tiles_.group; }
+
+  int64_t ChooseBlockRows() const {
+    const int64_t row_bytes =
+        std::min(panels_.lanes(), pass_lanes_) * tiles_.group * tiles_.input_bytes + 1;
+    const int64_t rows =
+        panels_.bytes() <= kResidentWeightBytes
+            ? std::clamp<int64_t>(kL1BlockBytes / (row_bytes + output_stride()), 24, 240)
+            : std::clamp<int64_t>(kL2BlockBytes / row_bytes, 64, 240);
+    return std::clamp<int64_t>(kMaxBlockScratch * 8 / LayScratch(8).bytes, 1, rows);
+  }
+
+  Scratch LayScratch(int64_t rows) const {
+    ByteLayout layout;
+    layout.Add(finder_.ScratchBytes(rows));
+    if (format_.is_float()) return {.bytes = layout.size()};
+    const int64_t sums = rows * kPanelWidth + int64_t{kRowTilePanels} * kPanelWidth;
+    return {
+        .pointers = layout.Add(PointerStride(rows) * sizeof(void*)),
+        .gathered = layout.Add(gathers_ ? rows * gathered_stride() : 0),
+        .paired = layout.Add(tiles_.pair_rows != nullptr ? (rows + 1) / 2 * paired_stride() : 0),
+        .row_sums = layout.Add(PointerStride(rows) * sizeof(int32_t)),
+        .sums = layout.Add(sums * sizeof(int32_t)),
+        .totals = layout.Add(is_long_ ? sums * sizeof(int64_t) : 0),
+        .bytes = layout.size()};
+  }
+
+  template <typename Visit>
+  void ForEachPass(int64_t segments, const Visit& visit) const {
+    if (panels_.lanes() <= pass_lanes_) return visit(Pass{0, segments, 0, segment_lanes_});
+    const int64_t step = std::max<int64_t>(pass_lanes_ / segment_lanes_, 1);
+    for (int64_t segment = 0; segment < segments; segment += step) {
+      for (int64_t lane = 0; lane < segment_lanes_; lane += pass_lanes_) {
+        visit(Pass{segment, std::min(step, segments - segment), lane,
+                   std::min(pass_lanes_, segment_lanes_ - lane)});
+      }
+    }
+  }
+
+  MatrixTileArgs TileArgs(const Block& block, const Panel& panel, const Pass& pass) const {
+    const Patches& all = block.patches;
+    const int64_t lane = pass.first_segment * segment_lanes_ + pass.first_lane;
+    return {.patches = {all.pointers + pass.first_segment * all.stride, all.stride, all.rows,
+                        pass.segments},
+            .first_lane = pass.first_lane,
+            .lanes = pass.lanes,
+            .weights = block.packed + weights_ + panels_.Offset(panel.first) +
+                       lane * panel.width * panels_.lane_bytes(),
+            .panel_bytes = panels_.Offset(panel.width),
+            .columns = panel.columns,
+            .output = terms_.Output(block.packed, panel.first,
+                                    block.output + panel.first * SizeOf(format_.output),
+                                    output_stride())};
+  }
+
+  void MultiplyFloats(const Block& block) const {
+    static constexpr float kNoBias[kRowTilePanels * kPanelWidth] = {};
+    int64_t done = 0;
+    ForEachPass(block.patches.segments, [&](const Pass& pass) {
+      const bool is_first = done == 0;
+      done += pass.segments * pass.lanes;
+      for (int64_t index = block.begin; index < block.end;) {
+        const Panel panel = panels_.Next(index, block.end, block.patches.rows);
+        MatrixTileArgs args = TileArgs(block, panel, pass);
+        args.accumulate = !is_first;
+        if (!is_first) args.output.offsets = reinterpret_cast<const std::byte*>(kNoBias);
+        if (done < panels_.lanes()) {
+          args.output.high = std::numeric_limits<float>::infinity();
+          args.output.low = -args.output.high;
+        }
+        panel.tile(args);
+      }
+    });
+  }
+
+  // Puts the block's patches in the form that the tiles read. Gives the rows' sums, if needed.
+  const int32_t* StageIntegers(Block& block) const {
+    Patches& patches = block.patches;
+    auto* const pointers = PartAt<const std::byte*>(block.scratch, block.layout.pointers);
+    if (gathers_) {
+      std::byte* const rows = block.scratch + block.layout.gathered;
+      (tiles_.input_bytes == SizeOf(format_.input) ? set_.gather : set_.widen)(
+          patches, finder_.segment_size() * SizeOf(format_.input), rows, gathered_stride());
+      patches = MatrixPatches(rows, gathered_stride(), patches.rows, pointers);
+    }
+    const int64_t segment = patches.segments == 1 ? shape_.depth() : finder_.segment_size();
+    std::byte* row_sums = nullptr;
+    if (ChannelTerms::summary(block.packed).needs_row_sums) {
+      row_sums = block.scratch + block.layout.row_sums;
+      set_.bytes.column({.patches = patches,
+                         .lanes = DivideRoundingUp(segment, set_.bytes.group),
+                         .weights = block.packed + row_weights_,
+                         .output = {row_sums, sizeof(int32_t)}});
+    }
+    if (tiles_.pair_rows != nullptr) {
+      std::byte* const pairs = block.scratch + block.layout.paired;
+      tiles_.pair_rows(patches, DivideRoundingUp(segment, tiles_.group), pairs, paired_stride());
+      for (int64_t row = 0; row < patches.rows + 1; row += 2) {
+        pointers[row] = pointers[row + 1] = pairs + row / 2 * paired_stride();
+      }
+      patches = CompletePatches(pointers, 0, patches.rows, 1);
+    }
+    return reinterpret_cast<const int32_t*>(row_sums);
+  }
+
+  void MultiplyIntegers(Block& block) const {
+    const int32_t* const row_sums = StageIntegers(block);
+    const Pass whole = {0, block.patches.segments, 0, segment_lanes_};
+    for (int64_t index = block.begin; index < block.end;) {
+      const Panel panel = panels_.Next(index, block.end, block.patches.rows);
+      MatrixTileArgs args = TileArgs(block, panel, whole);
+      if (terms_.StoresOutput(block.packed)) {
+        args.row_terms = row_sums;
+        panel.tile(args);
+        continue;
+      }
+      FinishArgs finish =
+          terms_.Finish(block.packed, panel.first, args.output.data, args.output.stride);
+      finish.sums = block.scratch + block.layout.sums;
+      finish.sums_stride = std::max(panel.width, panel.columns) * sizeof(int32_t);
+      finish.rows = block.patches.rows;
+      finish.columns = panel.columns;
+      finish.scale_per_row = block.call.scale_per_row;
+      finish.inputs = block.call.scales + (finish.scale_per_row ? block.first : 0);
+      finish.row_sums = row_sums;
+      is_long_ ? SumInPasses(block, panel, finish) : StoreSums(block, panel, whole);
+      set_.finish(finish);
+    }
+  }
+
+  void StoreSums(const Block& block, const Panel& panel, const Pass& pass) const {
+    MatrixTileArgs args = TileArgs(block, panel, pass);
+    args.columns = std::max(panel.width, panel.columns);
+    args.output.data = block.scratch + block.layout.sums;
+    args.output.stride = args.columns * sizeof(int32_t);
+    panel.tile(args);
+  }
+
+  // Adds up passes that cannot overflow in 64 bits, and leaves the results as floats.
+  void SumInPasses(const Block& block, const Panel& panel, FinishArgs& finish) const {
+    const int64_t width = std::max(panel.width, panel.columns);
+    const int64_t count = finish.rows * width;
+    const auto* const sums = PartAt<int32_t>(block.scratch, block.layout.sums);
+    auto* const totals = PartAt<int64_t>(block.scratch, block.layout.totals);
+    std::fill_n(totals, count, 0);
+    ForEachPass(block.patches.segments, [&](const Pass& pass) {
+      StoreSums(block, panel, pass);
+      for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
+    });
+    for (int64_t row = 0; row < finish.rows; ++row) {
+      const int64_t zero = finish.inputs[finish.scale_per_row ? row : 0].zero_point;
+      const int64_t row_sum = finish.row_sums == nullptr ? 0 : finish.row_sums[row];
+      for (int64_t c = 0; c < panel.columns; ++c) {
+        const auto real =
+            static_cast<float>(totals[row * width + c] - zero * finish.weight_sums[c] -
+                               row_sum * finish.weight_zeros[c]);
+        std::memcpy(block.scratch + block.layout.sums + (row * width + c) * sizeof(real), &real,
+                    sizeof(real));
+      }
+    }
+    finish.is_real = true;
+  }
+
+  FilterShape shape_;
+  FilterFormat format_;
+  const TileSet& set_;
+  const MatrixTiles& tiles_;
+  PatchFinder finder_;
+  ChannelTerms terms_;
+  Panels panels_;
+  bool gathers_;           // Each patch is first copied into one segment.
+  bool is_long_;           // The sums might overflow 32 bits.
+  int64_t segment_lanes_;  // As the tiles see it.
+  int64_t pass_lanes_;
+  int64_t block_rows_;
+  // A group's part of the packed bytes: its terms, the column that sums rows, and its panels.
+  int64_t row_weights_;
+  int64_t weights_;
+  int64_t group_bytes_;
+};
+
+}  // namespace
+
+FilterPtr MakeMatrixFilter(const FilterShape& shape, const FilterFormat& format,
+                           FilterHints hints) {
+  return std::make_shared<MatrixFilter>(shape, format, hints);
+}
+
+}  // namespace tenon

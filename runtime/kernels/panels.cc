@@ -1,0 +1,134 @@
+#include "runtime/kernels/panels.h"
+
+#include "runtime/base/arithmetic.h"
+#include "runtime/kernels/channel_terms.h"
+
+namespace tenon {
+namespace {
+
+// Columns of `depth` elements.
+template <typename T>
+struct PanelSource {
+  const T* values;
+  int64_t column_step;
+  int64_t depth_step;
+  int64_t depth;
+};
+
+// Four columns by four lanes of 32 bits, from columns whose lanes lie next to each other.
+void TransposeLanes(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  Four in[4];
+  for (int i = 0; i < 4; ++i) std::memcpy(&in[i], from + i * from_stride, sizeof(Four));
+  const Four a = __builtin_shufflevector(in[0], in[1], 0, 4, 1, 5);
+  const Four b = __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5);
+  const Four c = __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7);
+  const Four d = __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7);
+  const Four out[4] = {
+      __builtin_shufflevector(a, b, 0, 1, 4, 5), __builtin_shufflevector(a, b, 2, 3, 6, 7),
+      __builtin_shufflevector(c, d, 0, 1, 4, 5), __builtin_shufflevector(c, d, 2, 3, 6, 7)};
+  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_stride, &out[i], sizeof(Four));
+}
+
+// Packs the start of a whole panel by vectors, where it can. Gives the depth that it reached.
+template <int Group, typename T, typename Packed>
+int64_t PackPanelQuickly(const PanelSource<T>& source, const Packed* zeros, Packed* __restrict to) {
+  int64_t k = 0;
+  if (source.column_step == 1) {
+    for (; k + Group <= source.depth; k += Group, to += kPanelWidth * Group) {
+      const T* const from = source.values + k * source.depth_step;
+      for (int c = 0; c < kPanelWidth; ++c) {
+        for (int g = 0; g < Group; ++g) {
+          to[c * Group + g] = static_cast<Packed>(from[g * source.depth_step + c] - zeros[c]);
+        }
+      }
+    }
+  } else if (Group * sizeof(Packed) == 4 && source.depth_step == 1) {
+    for (; k + 4 * Group <= source.depth; k += 4 * Group, to += 4 * kPanelWidth * Group) {
+      for (int c = 0; c < kPanelWidth; c += 4) {
+        Packed block[4][4 * Group];
+        for (int i = 0; i < 4; ++i) {
+          std::copy_n(source.values + (c + i) * source.column_step + k, 4 * Group, block[i]);
+          for (int j = 0; j < 4 * Group && sizeof(Packed) == 2; ++j) block[i][j] -= zeros[c + i];
+        }
+        TransposeLanes(reinterpret_cast<const std::byte*>(block), sizeof(block[0]),
+                       reinterpret_cast<std::byte*>(to + c * Group), kPanelWidth * 4);
+      }
+    }
+  }
+  return k;
+}
+
+template <int Group, typename T, typename Packed>
+void PackPanel(const FilterFormat& format, const FilterWeights& weights, int64_t first,
+               int64_t depth, const Panel& panel, std::byte* packed) {
+  const PanelSource<T> source = {
+      reinterpret_cast<const T*>(weights.values) + first * weights.channel_step,
+      weights.channel_step, weights.depth_step, depth};
+  Packed zeros[kPanelWidth] = {};
+  for (int64_t c = 0; c < panel.columns && sizeof(Packed) == 2; ++c) {
+    zeros[c] = static_cast<Packed>(WeightZero(format, weights, first + c));
+  }
+  auto* to = reinterpret_cast<Packed*>(packed);
+  int64_t k = panel.columns == kPanelWidth ? PackPanelQuickly<Group>(source, zeros, to) : 0;
+  to += k * panel.width;
+  std::fill_n(to, RoundUp(depth - k, Group) * panel.width, Packed{});
+  for (; k < depth; k += Group, to += panel.width * Group) {
+    const int64_t count = std::min<int64_t>(Group, depth - k);
+    for (int64_t c = 0; c < panel.columns; ++c) {
+      const T* const from = source.values + c * source.column_step + k * source.depth_step;
+      for (int64_t g = 0; g < count; ++g) {
+        to[c * Group + g] = static_cast<Packed>(from[g * source.depth_step] - zeros[c]);
+      }
+    }
+  }
+}
+
+auto ChoosePanelPacker(const MatrixTiles& tiles) {
+  if (tiles.group == 1) return PackPanel<1, float, float>;
+  if (tiles.weight_bytes == 2) return PackPanel<2, int8_t, int16_t>;
+  if (tiles.group == 2) return PackPanel<2, int8_t, int8_t>;
+  return tiles.group == 4 ? PackPanel<4, int8_t, int8_t> : PackPanel<8, int8_t, int8_t>;
+}
+
+}  // namespace
+
+Panels::Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment)
+    : tiles_(tiles), depth_(depth), lanes_(DivideRoundingUp(depth, tiles.group)) {
+  const int64_t narrowest = tiles.panels[tiles.panels[2].run == nullptr ? 1 : 2].width;
+  int64_t singles = columns % narrowest;
+  if (singles > std::min(narrowest, segment) / 2) singles = 0;
+  const int64_t covered = RoundUp(columns - singles, narrowest);
+  whole_ = columns / kPanelWidth;
+  width_ = whole_ * kPanelWidth;
+  for (const PanelTile& tile : tiles.panels) {
+    if (tile.run == nullptr || covered - width_ < tile.width) continue;
+    rest_.push_back(
+        {width_, std::min<int64_t>(tile.width, columns - width_), tile.width, tile.run});
+    width_ += tile.width;
+  }
+  for (; width_ < columns; ++width_) rest_.push_back({width_, 1, 1, tiles.column});
+}
+
+Panel Panels::Next(int64_t& index, int64_t end, int64_t rows) const {
+  Panel panel = (*this)[index];
+  if (rows == 1 && tiles_.row != nullptr && index + kRowTilePanels <= std::min(end, whole_)) {
+    panel.columns *= kRowTilePanels;
+    panel.tile = tiles_.row;
+    index += kRowTilePanels;
+  } else {
+    ++index;
+  }
+  return panel;
+}
+
+void Panels::Pack(const FilterFormat& format, const FilterWeights& weights, int64_t first,
+                  std::byte* packed) const {
+  const auto pack = ChoosePanelPacker(tiles_);
+  for (int64_t i = 0; i < count(); ++i) {
+    const Panel panel = (*this)[i];
+    pack(format, weights, first + panel.first, depth_, panel, packed + Offset(panel.first));
+  }
+}
+
+}  // namespace tenon

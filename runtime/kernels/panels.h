@@ -1,0 +1,56 @@
+// A weight matrix as the matrix tiles read it: its columns are cut into panels, and each panel
+// holds one lane of all its columns, then the next lane.
+#pragma once
+
+#include <vector>
+
+#include "runtime/kernels/filter.h"
+#include "runtime/kernels/tiles.h"
+
+namespace tenon {
+
+struct Panel {
+  int64_t first;  // Column.
+  int64_t columns;
+  int64_t width;  // With the zeros that fill it.
+  MatrixTile tile;
+};
+
+class Panels {
+ public:
+  // The last few columns may go to the column tile if the rows' segments, of `segment` lanes, are
+  // long enough. 0 rules that out.
+  Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment);
+
+  const MatrixTiles& tiles() const { return tiles_; }
+  int64_t count() const { return whole_ + std::ssize(rest_); }
+  Panel operator[](int64_t index) const {
+    if (index >= whole_) return rest_[index - whole_];
+    return {index * kPanelWidth, kPanelWidth, kPanelWidth, tiles_.panels[0].run};
+  }
+  // The panel for `rows` rows at `index`, which it moves on. For one row it may be several panels
+  // before `end`, so that there are enough sums to hide the multiplies' latency.
+  Panel Next(int64_t& index, int64_t end, int64_t rows) const;
+  // Of the first panel's tile.
+  int height() const { return whole_ > 0 ? tiles_.panels[0].height : tiles_.panels[1].height; }
+
+  int64_t lanes() const { return lanes_; }
+  int64_t bytes() const { return Offset(width_); }
+  // Of the panel that starts at `column`.
+  int64_t Offset(int64_t column) const { return column * lanes_ * lane_bytes(); }
+  int64_t lane_bytes() const { return int64_t{tiles_.group} * tiles_.weight_bytes; }
+
+  // For the channels from `first` on. Int16 weights have their zero points taken off.
+  void Pack(const FilterFormat& format, const FilterWeights& weights, int64_t first,
+            std::byte* packed) const;
+
+ private:
+  const MatrixTiles& tiles_;
+  int64_t depth_;
+  int64_t lanes_;
+  int64_t whole_;
+  int64_t width_;
+  std::vector<Panel> rest_;
+};
+
+}  // namespace tenon
