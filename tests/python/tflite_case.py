@@ -4,7 +4,7 @@ import copy
 import zlib
 
 import numpy as np
-from tflite_model import DEFAULT, OPTIMISED, PLAIN, Graph, Scale, pack, run_litert, schema
+from tflite_model import DEFAULT, OPTIMISED, Graph, Scale, pack, run_litert, schema
 
 # A form is a NumPy type, or one of these quantised ones, or a scheme that one maker knows.
 CODES = {"q_uint8": np.uint8, "q_int8": np.int8, "q_int16": np.int16}

@@ -36,6 +36,7 @@ ProductOperands ReadProduct(Lowering& n, const ProductLayout& layout) {
   const TensorSpec& x = n.input(layout.x);
   TensorSpec weights = n.input(1);
   ProductOperands operands = {n.Real(layout.x), n.Raw(1)};
+  if (x.is_per_axis()) n.Fail(Unsupported("an input quantised per axis is not supported"));
   WeightScales scales;
   if (weights.is_quantized()) scales = ScalesOf(n, weights, layout.channel_axis);
   operands.bias = RealBias(n, layout.bias, x, scales.scales);

@@ -78,7 +78,7 @@ absl::StatusOr<Buffer> ModelFile::CopyBuffer(uint32_t index) {
 
 absl::Status ModelFile::Charge(int64_t bytes) {
   allowance_ -= bytes;
-  if (!is_overdrawn()) return absl::OkStatus();
+  if (allowance_ >= 0) return absl::OkStatus();
   return Exhausted("the file reuses its parts to describe a graph many times its own size");
 }
 

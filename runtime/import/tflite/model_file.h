@@ -63,7 +63,6 @@ class ModelFile {
   // Many tables may point at one vector, and many operators at one subgraph, so a small file can
   // describe a vast graph. All that is read is charged against a multiple of the file's size.
   absl::Status Charge(int64_t bytes);
-  bool is_overdrawn() const { return allowance_ < 0; }
 
  private:
   explicit ModelFile(std::span<const std::byte> bytes);
