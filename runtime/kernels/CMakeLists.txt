@@ -17,3 +17,9 @@ if(NOT TENON_SANITIZE)
   set_source_files_properties(channel_terms.cc panels.cc patches.cc matrix_filter.cc
     winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endif()
+
+# Each of these is all of Highway's loops for one target.
+set_source_files_properties(vector/native_loops.cc vector/portable_loops.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# At -O2, GCC vectorises only loops of a known length.
+set_source_files_properties(vector/plain_loops.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)

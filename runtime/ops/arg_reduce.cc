@@ -1,9 +1,13 @@
 #include "runtime/ops/arg_reduce.h"
 
 #include <cmath>
+#include <limits>
 
+#include "runtime/kernels/vector/lines.h"
+#include "runtime/kernels/vector/plain_loops.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -54,6 +58,27 @@ class ArgReduceOp final : public OpWith<ArgReduce> {
     }
     StoreIntegers(best, outputs[0]);
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {
+    const ArgReduce& op = attributes();
+    const DataType type = inputs[0].type;
+    const AroundAxis view(inputs[0].sizes(), PositiveAxis(op.axis, inputs[0].rank()));
+    const bool has_loop =
+        type <= DataType::kInt16 || type == DataType::kInt32 || type == DataType::kFloat32;
+    if (!has_loop || view.size > std::numeric_limits<int32_t>::max() / 2) return Kernel{};
+    const Extreme extreme = {type, op.largest, op.last_of_ties};
+    const auto find = ActiveLoops().find_extremes;
+    return SureKernel(VectorKernelName("find extreme"), [=](const KernelArgs& args) {
+      ForEachLineGroup(
+          args.pool, view.outer, view.size, view.inner, 0.3,
+          [&](int64_t element, int64_t line, const Lines& lines) {
+            int32_t indices[kMaxLinesAtOnce];
+            find(args.in<std::byte>(0) + element * SizeOf(type), indices, lines, extreme);
+            ConvertElements(DataType::kInt32, indices, op.index_type,
+                            args.out<std::byte>(0) + line * SizeOf(op.index_type), lines.count);
+          });
+    });
   }
 
   bool KeepsRowsApart(Facts inputs, int /*input*/, int axis) const override {

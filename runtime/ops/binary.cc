@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <utility>
 
+#include "runtime/kernels/vector/plain_loops.h"
+#include "runtime/ops/binary_codes.h"
 #include "runtime/ops/codes.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -113,6 +118,67 @@ uint64_t ApplyToIntegers(BinaryKind kind, Wide a, Wide b) {
   // clang-format on
 }
 
+// These two leave their results in `a`.
+void CombineReals(const Binary& op, std::span<double> a, std::span<const double> b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    const double value = ApplyToReals(op.kind, a[i], b[i]);
+    a[i] = std::min<double>(std::max<double>(value, op.clamp.low), op.clamp.high);
+  }
+}
+
+// False if it meets a division by zero.
+bool CombineWholeNumbers(BinaryKind kind, DataType b_type, std::span<int64_t> a,
+                         std::span<const int64_t> b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (IsDivision(kind) && b[i] == 0) return false;
+    a[i] = b_type == DataType::kUint64 ? ApplyToIntegers<uint64_t>(kind, a[i], b[i])
+                                       : ApplyToIntegers<int64_t>(kind, a[i], b[i]);
+  }
+  return true;
+}
+
+absl::Status DivisionByZero() { return Invalid("an integer is divided by zero"); }
+
+// For any kind and types, with the reference's own arithmetic.
+Kernel WidenedBinaryKernel(const Binary& op, Facts inputs, const Fact& output) {
+  const std::array types = {inputs[0].type, inputs[1].type};
+  const DataType result = output.type;
+  const auto run = [=, plan = PlanBroadcast(inputs, 2, output, 10)](const KernelArgs& args) {
+    std::atomic<bool> failed = false;
+    plan.Run(args.inputs, args.outputs[0], args.pool,
+             [&](const void* const* x, void* y, int64_t n) {
+               if (IsFloat(types[0]) || IsFloat(types[1])) {
+                 return MapWidened<double>(types, x, result, y, n, [&](const auto& blocks) {
+                   CombineReals(op, blocks[0], blocks[1]);
+                 });
+               }
+               MapWidened<int64_t>(types, x, result, y, n, [&](const auto& blocks) {
+                 if (!CombineWholeNumbers(op.kind, types[1], blocks[0], blocks[1])) failed = true;
+               });
+             });
+    return failed ? DivisionByZero() : absl::OkStatus();
+  };
+  return {"widened binary", run};
+}
+
+// Empty for a kind that has no vector loop.
+Kernel FloatBinaryKernel(const Binary& op, Facts inputs, const Fact& output) {
+  if (const std::optional<double> exponent = inputs[1].Scalar();
+      op.kind == BinaryKind::kPow && exponent && op.clamp == Clamp{}) {
+    const UnaryLoop loop = ActiveLoops().find_power(*exponent);
+    return loop == nullptr ? Kernel()
+                           : FloatMapKernel("power", inputs, output, 1, loop, *exponent, 0);
+  }
+  const BinaryLoop loop = ActiveLoops().find_binary(op.kind);
+  if (loop == nullptr) return {};
+  const Bounds bounds = {op.clamp.low, op.clamp.high};
+  return ElementwiseKernel(VectorKernelName("binary"), inputs, 2, output, 0.4,
+                           [=](const void* const* x, void* y, int64_t n) {
+                             loop(static_cast<const float*>(x[0]), static_cast<const float*>(x[1]),
+                                  static_cast<float*>(y), n, bounds);
+                           });
+}
+
 Dim ApplyToDims(BinaryKind kind, const Dim& a, const Dim& b) {
   const auto below = [](const Dim& x, const Dim& y) {
     return x.is_number() && x.number() < 0 && y.is_nonnegative();
@@ -173,11 +239,7 @@ class BinaryOp final : public OpWith<Binary> {
         BroadcastValues(codes ? DecodeReals(a, codes->a) : ToDoubles(a), a.shape(), output.shape());
     const std::vector<double> others =
         BroadcastValues(codes ? DecodeReals(b, codes->b) : ToDoubles(b), b.shape(), output.shape());
-    const Clamp clamp = attributes().clamp;
-    for (size_t i = 0; i < values.size(); ++i) {
-      const double value = ApplyToReals(kind(), values[i], others[i]);
-      values[i] = std::min<double>(std::max<double>(value, clamp.low), clamp.high);
-    }
+    CombineReals(attributes(), values, others);
     if (codes) {
       EncodeReals(std::move(values), codes->output, output);
     } else {
@@ -186,10 +248,25 @@ class BinaryOp final : public OpWith<Binary> {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    const Binary& op = attributes();
+    if (op.quantization) return QuantizedBinaryKernel(op, inputs, outputs[0]);
+    if (outputs[0].type == DataType::kFloat32) {
+      if (Kernel kernel = FloatBinaryKernel(op, inputs, outputs[0]); kernel.run) return kernel;
+    }
+    if (const RowLoop loop = FindPlainBinary(op.kind, inputs[0].type)) {
+      return ElementwiseKernel("plain binary", inputs, 2, outputs[0], 0.7, loop);
+    }
+    return WidenedBinaryKernel(op, inputs, outputs[0]);
+  }
+
  private:
   BinaryKind kind() const { return attributes().kind; }
 
   absl::Status CheckTypes(const Fact& a, const Fact& b, DataType result) const {
+    if (std::isnan(attributes().clamp.low) || std::isnan(attributes().clamp.high)) {
+      return Invalid("a bound cannot be NaN");
+    }
     if (const auto& codes = attributes().quantization) {
       if (kind() > BinaryKind::kMul) return Unsupported("there is no quantised form");
       TENON_RETURN_IF_ERROR(CheckCodes(Requantization{codes->a, codes->output}, a));
@@ -209,12 +286,7 @@ class BinaryOp final : public OpWith<Binary> {
                                 const Tensor& output) const {
     std::vector<int64_t> values = BroadcastValues(ToIntegers(a), a.shape(), output.shape());
     const std::vector<int64_t> others = BroadcastValues(ToIntegers(b), b.shape(), output.shape());
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (IsDivision(kind()) && others[i] == 0) return Invalid("an integer is divided by zero");
-      values[i] = b.type() == DataType::kUint64
-                      ? ApplyToIntegers<uint64_t>(kind(), values[i], others[i])
-                      : ApplyToIntegers<int64_t>(kind(), values[i], others[i]);
-    }
+    if (!CombineWholeNumbers(kind(), b.type(), values, others)) return DivisionByZero();
     StoreIntegers(values, output);
     return absl::OkStatus();
   }

@@ -1,6 +1,8 @@
 #include "runtime/ops/cast.h"
 
+#include "runtime/kernels/vector/plain_loops.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -30,6 +32,14 @@ class CastOp final : public OpWith<Cast> {
       StoreIntegers(ToIntegers(inputs[0]), outputs[0]);
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    return ElementwiseKernel(
+        "cast", inputs, 1, outputs[0], 1,
+        [from = inputs[0].type, to = attributes().to](const void* const* x, void* y, int64_t n) {
+          ConvertElements(from, x[0], to, y, n);
+        });
   }
 };
 

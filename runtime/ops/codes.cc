@@ -35,9 +35,7 @@ std::vector<double> DecodeReals(const ConstTensor& codes, const Affine& affine) 
 }
 
 void EncodeReals(std::vector<double> reals, const Affine& affine, const Tensor& codes) {
-  for (double& value : reals) {
-    value = (std::isnan(value) ? 0 : std::nearbyint(value / affine.scale)) + affine.zero_point;
-  }
+  for (double& value : reals) value = NearestCode(value / affine.scale, affine.zero_point);
   StoreDoubles(reals, codes);
 }
 

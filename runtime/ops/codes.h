@@ -1,6 +1,7 @@
 // Reference evaluations of quantised operators work on the real numbers that the codes stand for.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,11 @@ namespace tenon {
 absl::Status CheckCodes(const Affine& affine);
 // The same for both sides, if there are any, and that `input` holds the input's codes.
 absl::Status CheckCodes(const std::optional<Requantization>& quantization, const Fact& input);
+
+// Ties go to even, and NaN to the zero point. Storing the result saturates it.
+inline double NearestCode(double quotient, double zero_point) {
+  return (std::isnan(quotient) ? 0 : std::nearbyint(quotient)) + zero_point;
+}
 
 std::vector<double> DecodeReals(const ConstTensor& codes, const Affine& affine);
 void EncodeReals(std::vector<double> reals, const Affine& affine, const Tensor& codes);

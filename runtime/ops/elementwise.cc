@@ -1,9 +1,7 @@
 #include "runtime/ops/elementwise.h"
 
-#include <utility>
-
 #include "runtime/ops/rules.h"
-#include "runtime/tensor/elements.h"
+#include "runtime/tensor/element_conversion.h"
 
 namespace tenon {
 
@@ -40,7 +38,8 @@ void CombineElements(Facts inputs, Fact& output, absl::FunctionRef<Dim(const Dim
 }
 
 int64_t SaturateTo(DataType type, double value) {
-  return ToIntegers(TensorOfDoubles(type, {}, {value}))[0];
+  return VisitType(
+      type, [=]<typename T>(T) { return ConvertElement<int64_t>(ConvertElement<T>(value)); });
 }
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -35,6 +36,10 @@ class LookupOp final : public OpWith<Lookup> {
       result += size;
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    return TableKernel(inputs, outputs[0], table());
   }
 
  private:

@@ -1,10 +1,15 @@
 #include "runtime/ops/normalize.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "runtime/base/arithmetic.h"
+#include "runtime/base/parallel.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -20,6 +25,76 @@ absl::Status CheckSpreadsOver(const Fact& factor, const Fact& x, absl::string_vi
   if (fits) return absl::OkStatus();
   return Invalid(what, " of ", ToString(factor.shape), " does not broadcast to ",
                  ToString(x.shape));
+}
+
+// How a scale or a bias lies over the rows that are normalised.
+struct NormFactor {
+  enum Form : uint8_t { kAbsent, kPerRow, kPerColumn, kOther };
+
+  NormFactor(const Fact* factor, const Fact& x, int first_axis) {
+    if (factor == nullptr) return;
+    TensorShape own = factor->sizes();
+    own.insert(own.begin(), x.rank() - own.size(), 1);
+    const TensorShape all = x.sizes();
+    count = factor->num_elements();
+    const int64_t columns = NumElements(std::span(own).subspan(first_axis));
+    const auto first_varying = std::ranges::find_if(own, [](int64_t size) { return size != 1; });
+    const auto matches_up_to = [&](int end) {
+      const int64_t begin = std::min<int64_t>(first_varying - own.begin(), end);
+      return std::equal(own.begin() + begin, own.begin() + end, all.begin() + begin);
+    };
+    if (columns == 1) {
+      form = matches_up_to(first_axis) ? kPerRow : kOther;
+    } else {
+      form = columns == count && count == NumElements(std::span(all).subspan(first_axis))
+                 ? kPerColumn
+                 : kOther;
+    }
+  }
+
+  Form form = kAbsent;
+  int64_t count = 1;  // Values for rows repeat after so many.
+};
+
+// A scale or bias that goes by row or by column is applied in the same pass.
+Kernel NormalizeRowsKernel(const Normalize& op, Facts inputs, NormFactor scale, NormFactor bias) {
+  const AroundAxis view(inputs[0].sizes(), PositiveAxis(op.first_axis, inputs[0].rank()));
+  const int64_t size = view.size * view.inner;
+  const auto normalize = ActiveLoops().normalize;
+  return SureKernel(VectorKernelName("normalize"), [=](const KernelArgs& args) {
+    ParallelFor(args.pool, view.outer, size / 2 + 50, [&](int64_t begin, int64_t end) {
+      RowNorm norm = {op.epsilon, op.center};
+      if (scale.form == NormFactor::kPerColumn) norm.scales = args.in<float>(1);
+      if (bias.form == NormFactor::kPerColumn) norm.biases = args.in<float>(2);
+      for (int64_t row = begin; row < end; ++row) {
+        if (scale.form == NormFactor::kPerRow) norm.gain = args.in<float>(1)[row % scale.count];
+        if (bias.form == NormFactor::kPerRow) norm.offset = args.in<float>(2)[row % bias.count];
+        normalize(args.in<float>(0) + row * size, args.out<float>(0) + row * size, size, norm);
+      }
+    });
+  });
+}
+
+// Follows `first` with a pass that multiplies or adds one of the inputs.
+Kernel ThenApply(const Kernel& first, BinaryKind kind, Facts inputs, int input) {
+  const TensorInfo x = inputs[0].info();
+  const BroadcastPlan plan(std::array{x, inputs[input].info()}, x, 0.4);
+  const BinaryLoop loop = ActiveLoops().find_binary(kind);
+  const size_t stage_bytes =
+      RoundUp(NumElements(x.shape) * sizeof(float), kAlignment) + kTailPadding;
+  const auto run = [=](const KernelArgs& args) {
+    void* const stage = args.scratch;
+    const absl::Status status =
+        first.run({args.inputs, &stage, args.scratch + stage_bytes, args.pool});
+    const std::array<const void*, 2> operands = {stage, args.inputs[input]};
+    plan.Run(operands.data(), args.outputs[0], args.pool,
+             [&](const void* const* in, void* y, int64_t n) {
+               loop(static_cast<const float*>(in[0]), static_cast<const float*>(in[1]),
+                    static_cast<float*>(y), n, {});
+             });
+    return status;
+  };
+  return {first.name, run, stage_bytes + first.scratch_bytes};
 }
 
 class NormalizeOp final : public OpWith<Normalize> {
@@ -57,6 +132,20 @@ class NormalizeOp final : public OpWith<Normalize> {
     }
     StoreDoubles(values, outputs[0]);
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {
+    for (int i = 0; i < inputs.size(); ++i) {
+      if (inputs.has(i) && inputs[i].type != DataType::kFloat32) return Kernel{};
+    }
+    const int first_axis = PositiveAxis(attributes().first_axis, inputs[0].rank());
+    const NormFactor scale(inputs.find(1), inputs[0], first_axis);
+    NormFactor bias(inputs.find(2), inputs[0], first_axis);
+    if (scale.form == NormFactor::kOther && inputs.has(2)) bias.form = NormFactor::kOther;
+    Kernel kernel = NormalizeRowsKernel(attributes(), inputs, scale, bias);
+    if (scale.form == NormFactor::kOther) kernel = ThenApply(kernel, BinaryKind::kMul, inputs, 1);
+    if (bias.form == NormFactor::kOther) kernel = ThenApply(kernel, BinaryKind::kAdd, inputs, 2);
+    return kernel;
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {

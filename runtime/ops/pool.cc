@@ -5,20 +5,16 @@
 #include <limits>
 
 #include "runtime/base/arithmetic.h"
+#include "runtime/base/parallel.h"
+#include "runtime/kernels/vector/pooling.h"
 #include "runtime/ops/codes.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
 namespace {
-
-// The cells of one window along one axis that lie inside the input.
-struct PoolSpan {
-  int64_t first;
-  int64_t count;
-  int64_t divisor;  // This axis's share of what an average divides by.
-};
 
 PoolSpan SpanOfWindow(const WindowAxis& axis, int64_t output, bool count_padding) {
   const int64_t start = output * axis.stride - axis.pad_before;
@@ -28,7 +24,7 @@ PoolSpan SpanOfWindow(const WindowAxis& axis, int64_t output, bool count_padding
   };
   const int64_t skipped = cells_before(0);
   const int64_t count = cells_before(axis.input) - skipped;
-  return {start + skipped * axis.dilation, count,
+  return {count > 0 ? start + skipped * axis.dilation : 0, count,
           count_padding ? cells_before(axis.input + axis.pad_after) : count};
 }
 
@@ -83,6 +79,41 @@ class PoolOp final : public OpWith<Pool> {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    const DataType type = inputs[0].type;
+    if (type != DataType::kFloat32 && type > DataType::kInt16) return Kernel{};
+    const TensorShape shape = inputs[0].sizes();
+    std::vector<PoolAxis> axes;
+    for (const WindowAxis& axis : Axes(shape)) {
+      axes.push_back({axis.input, axis.stride, axis.dilation, std::vector<PoolSpan>(axis.output)});
+      for (int64_t i = 0; i < axis.output; ++i) {
+        axes.back().spans[i] = SpanOfWindow(axis, i, attributes().count_padding);
+      }
+    }
+    const Pooling plan(shape.front(), std::move(axes), shape.back());
+    if (!is_max()) {
+      return SureKernel(
+          VectorKernelName("average pool"),
+          [plan, scales = CodeScalesOf(attributes().quantization, type)](const KernelArgs& args) {
+            plan.Average(scales.first, args.inputs[0], scales.second, args.outputs[0], args.pool);
+          });
+    }
+    if (outputs.size() == 1) {
+      return SureKernel(VectorKernelName("max pool"), [=](const KernelArgs& args) {
+        plan.Max(type, args.inputs[0], args.outputs[0], args.pool);
+      });
+    }
+    return SureKernel("plain max pool",
+                      [=, this, count = outputs[1].num_elements()](const KernelArgs& args) {
+                        auto* positions = args.out<int64_t>(1);
+                        plan.Max(type, args.inputs[0], args.outputs[0], positions, args.pool);
+                        ParallelFor(args.pool, count, 100, [&](int64_t begin, int64_t end) {
+                          for (int64_t i = begin; i < end; ++i)
+                            positions[i] = ChannelsFirst(shape, positions[i]);
+                        });
+                      });
+  }
+
   bool KeepsRowsApart(Facts inputs, int /*input*/, int axis) const override {
     return axis == 0 || axis == inputs[0].rank() - 1;
   }
@@ -108,7 +139,7 @@ class PoolOp final : public OpWith<Pool> {
       double divisor = 1;
       for (size_t i = 0; i < axes.size(); ++i) {
         const PoolSpan span = SpanOfWindow(axes[i], index[i + 1], attributes().count_padding);
-        if (span.count > 0) first += span.first * strides[i + 1];
+        first += span.first * strides[i + 1];
         counts.push_back(span.count);
         steps.push_back(span.count > 1 ? axes[i].dilation * strides[i + 1] : 0);
         divisor *= static_cast<double>(span.divisor);
@@ -136,12 +167,13 @@ class PoolOp final : public OpWith<Pool> {
       const int64_t best = cells.empty() ? -1 : *std::ranges::max_element(cells, less);
       result =
           std::copy_n(best < 0 ? lowest.bytes().data() : &x.bytes()[best * size], size, result);
-      if (outputs.size() > 1) positions.push_back(best < 0 ? -1 : ChannelsFirst(x.shape(), best));
+      if (outputs.size() > 1) positions.push_back(ChannelsFirst(x.shape(), best));
     });
     if (outputs.size() > 1) StoreIntegers(positions, outputs[1]);
   }
 
   int64_t ChannelsFirst(const TensorShape& shape, int64_t position) const {
+    if (position < 0) return position;  // The window has no cell.
     const TensorShape strides = StridesOf(shape);
     const auto index = [&](size_t axis) { return position / strides[axis] % shape[axis]; };
     const size_t last = shape.size() - 1;

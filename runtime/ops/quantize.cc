@@ -1,10 +1,15 @@
 #include "runtime/ops/quantize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include "runtime/base/arithmetic.h"
+#include "runtime/kernels/vector/plain_loops.h"
+#include "runtime/ops/codes.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -54,8 +59,16 @@ std::vector<int64_t> ScalePositions(const ScaleLayout& layout, const ConstTensor
   return positions;
 }
 
-double CodeOf(double quotient, double zero_point) {
-  return (std::isnan(quotient) ? 0 : std::nearbyint(quotient)) + zero_point;
+// Repeats each row of blocked scales or zero points, so that there is one for each element.
+void SpreadBlocks(const AroundAxis& view, int64_t block_size, size_t size, const std::byte* blocks,
+                  std::byte* spread) {
+  const size_t row = view.inner * size;
+  for (int64_t i = 0; i < view.outer;
+       ++i, blocks += DivideRoundingUp(view.size, block_size) * row) {
+    for (int64_t along = 0; along < view.size; ++along, spread += row) {
+      std::memcpy(spread, blocks + along / block_size * row, row);
+    }
+  }
 }
 
 // What Quantize and Dequantize have in common.
@@ -76,6 +89,29 @@ class ScalingOp : public OpWith<A> {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const final {
+    const DataType reals = kQuantizes ? inputs[0].type : outputs[0].type;
+    const DataType codes = kQuantizes ? outputs[0].type : inputs[0].type;
+    if (inputs[1].num_elements() != 1 || inputs[1].type != DataType::kFloat32 ||
+        reals != DataType::kFloat32 || SizeOf(codes) > 2) {
+      return WidenedKernel(inputs, outputs[0]);
+    }
+    return SureKernel(
+        VectorKernelName(kQuantizes ? "quantize" : "dequantize"),
+        [codes, loops = &ActiveLoops(), has_zero = inputs.has(2),
+         plan = PlanBroadcast(inputs, 1, outputs[0], 0.4)](const KernelArgs& args) {
+          int64_t zero_point = 0;
+          if (has_zero) ConvertElements(codes, args.inputs[2], DataType::kInt64, &zero_point, 1);
+          const CodeScale scale = {codes, *args.in<float>(1), static_cast<int32_t>(zero_point)};
+          plan.Run(args.inputs, args.outputs[0], args.pool,
+                   [&](const void* const* x, void* y, int64_t n) {
+                     if (kQuantizes)
+                       return loops->quantize(static_cast<const float*>(x[0]), y, n, scale);
+                     loops->dequantize(x[0], static_cast<float*>(y), n, scale);
+                   });
+        });
+  }
+
   bool KeepsRowsApart(Facts inputs, int input, int axis) const final {
     if (input != 0) return false;
     if (Product(inputs[1].shape) == 1) return true;
@@ -86,8 +122,55 @@ class ScalingOp : public OpWith<A> {
   const ScaleLayout& layout() const { return this->attributes().layout; }
 
  private:
-  virtual double Convert(double value, double scale, double zero_point,
-                         DataType scale_type) const = 0;
+  static constexpr bool kQuantizes = std::is_same_v<A, Quantize>;
+
+  static double Convert(double value, double scale, double zero_point, DataType scale_type) {
+    if (!kQuantizes) return (value - zero_point) * scale;
+    // Near a tie, the precision of the division decides the code.
+    const double quotient = value / scale;
+    return NearestCode(scale_type == DataType::kFloat64 ? quotient : static_cast<float>(quotient),
+                       zero_point);
+  }
+
+  // For any layout and types: scales and zero points are given a shape that broadcasts.
+  Kernel WidenedKernel(Facts inputs, const Fact& output) const {
+    const bool single = inputs[1].num_elements() == 1;
+    const int64_t block_size = single ? 0 : layout().block_size;
+    const TensorShape sizes = single ? TensorShape{output.num_elements()} : output.sizes();
+    const AroundAxis view(sizes, single ? 0 : PositiveAxis(layout().axis, output.rank()));
+    const TensorShape shape = {view.outer, view.size, view.inner};
+    const TensorShape scales = block_size > 0 ? shape : TensorShape{single ? 1 : view.size, 1};
+    std::vector<TensorInfo> infos;
+    std::vector<DataType> types;
+    for (int i = 0; i < (inputs.has(2) ? 3 : 2); ++i) {
+      infos.push_back({i == 0 ? shape : scales, inputs[i].type});
+      types.push_back(inputs[i].type);
+    }
+    const size_t widest = std::max(SizeOf(types[1]), SizeOf(types.back()));
+    const size_t spread_bytes = block_size > 0 ? output.num_elements() * widest : 0;
+    const auto convert = [scale_type = types[1]](const auto& blocks) {
+      for (size_t i = 0; i < blocks[0].size(); ++i) {
+        blocks[0][i] =
+            Convert(blocks[0][i], blocks[1][i], blocks[2].empty() ? 0 : blocks[2][i], scale_type);
+      }
+    };
+    const auto run = [=, result = output.type,
+                      plan =
+                          BroadcastPlan(infos, {shape, output.type}, 5)](const KernelArgs& args) {
+      std::array<const void*, 3> operands = {};
+      std::copy_n(args.inputs, types.size(), operands.begin());
+      for (size_t i = 1; block_size > 0 && i < types.size(); ++i) {
+        std::byte* spread = args.scratch + (i - 1) * spread_bytes;
+        SpreadBlocks(view, block_size, SizeOf(types[i]), args.in<std::byte>(i), spread);
+        operands[i] = spread;
+      }
+      plan.Run(operands.data(), args.outputs[0], args.pool,
+               [&](const void* const* x, void* y, int64_t n) {
+                 MapWidened<double>(types, x, result, y, n, convert);
+               });
+    };
+    return SureKernel("widened scaling", run, 2 * spread_bytes);
+  }
 };
 
 class QuantizeOp final : public ScalingOp<Quantize> {
@@ -105,15 +188,6 @@ class QuantizeOp final : public ScalingOp<Quantize> {
     TENON_RETURN_IF_ERROR(ExpectInteger(outputs[0], "the codes"));
     outputs[0].shape = inputs[0].shape;
     return CheckScaleLayout(layout(), inputs, attributes().to);
-  }
-
- private:
-  double Convert(double value, double scale, double zero_point,
-                 DataType scale_type) const override {
-    // Near a tie, the precision of the division decides the code.
-    const double quotient = value / scale;
-    return CodeOf(scale_type == DataType::kFloat64 ? quotient : static_cast<float>(quotient),
-                  zero_point);
   }
 };
 
@@ -134,47 +208,6 @@ class DequantizeOp final : public ScalingOp<Dequantize> {
     TENON_RETURN_IF_ERROR(ExpectInteger(inputs[0], "the codes"));
     outputs[0].shape = inputs[0].shape;
     return CheckScaleLayout(layout(), inputs, inputs[0].type);
-  }
-
- private:
-  double Convert(double value, double scale, double zero_point,
-                 DataType /*scale_type*/) const override {
-    return (value - zero_point) * scale;
-  }
-};
-
-class DynamicQuantizeOp final : public OpWith<DynamicQuantize> {
- public:
-  using OpWith::OpWith;
-
-  OpTraits traits() const override { return {.name = "DynamicQuantize", .max_outputs = 3}; }
-
-  DataType OutputType(int output, Facts /*inputs*/) const override {
-    return output == 1 ? DataType::kFloat32 : DataType::kUint8;
-  }
-
-  absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
-    outputs[0].shape = inputs[0].shape;
-    return ExpectType(inputs[0], DataType::kFloat32, "the input");
-  }
-
-  absl::Status Evaluate(Inputs inputs, Outputs outputs) const override {
-    float low = 0;
-    float high = 0;
-    for (const float value : inputs[0].values<float>()) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-    }
-    const float scale = high == low ? 1 : (high - low) / 255;
-    const double zero_point = std::min(CodeOf(-low / scale, 0), 255.0);
-    std::vector<double> codes;
-    for (const float value : inputs[0].values<float>()) {
-      codes.push_back(CodeOf(value / scale, zero_point));
-    }
-    StoreDoubles(codes, outputs[0]);
-    if (outputs.size() > 1) outputs[1].mutable_values<float>()[0] = scale;
-    if (outputs.size() > 2) StoreDoubles({&zero_point, 1}, outputs[2]);
-    return absl::OkStatus();
   }
 };
 
@@ -199,13 +232,20 @@ class FlipSignOp final : public OpWith<FlipSign> {
                            [](std::byte code) { return code ^ std::byte{0x80}; });
     return absl::OkStatus();
   }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    return ElementwiseKernel(
+        VectorKernelName("flip sign"), inputs, 1, outputs[0], 0.1,
+        [flip = ActiveLoops().flip_sign](const void* const* x, void* y, int64_t n) {
+          flip(static_cast<const uint8_t*>(x[0]), static_cast<uint8_t*>(y), n);
+        });
+  }
 };
 
 }  // namespace
 
 OpPtr MakeOp(Quantize attributes) { return std::make_shared<QuantizeOp>(attributes); }
 OpPtr MakeOp(Dequantize attributes) { return std::make_shared<DequantizeOp>(attributes); }
-OpPtr MakeOp(DynamicQuantize attributes) { return std::make_shared<DynamicQuantizeOp>(attributes); }
 OpPtr MakeOp(FlipSign attributes) { return std::make_shared<FlipSignOp>(attributes); }
 
 }  // namespace tenon

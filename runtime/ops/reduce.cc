@@ -5,9 +5,11 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/kernels/vector/reduction.h"
 #include "runtime/ops/codes.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -48,11 +50,14 @@ double ReduceReals(ReduceKind kind, double total, double value) {
   return kind == ReduceKind::kProduct ? total * value : total + value;
 }
 
+int64_t IntegerIdentity(ReduceKind kind, DataType type) {
+  return SaturateTo(type == DataType::kBool ? DataType::kUint8 : type, ReduceIdentity(kind));
+}
+
 int64_t ReduceIntegers(ReduceKind kind, DataType type, int64_t total, int64_t value) {
-  if (kind == ReduceKind::kMin) return IntegerLess(type, value, total) ? value : total;
-  if (kind == ReduceKind::kMax) return IntegerLess(type, total, value) ? value : total;
-  const uint64_t wrapping = total;
-  return static_cast<int64_t>(kind == ReduceKind::kProduct ? wrapping * value : wrapping + value);
+  if (type != DataType::kUint64 || kind < ReduceKind::kMin)
+    return CombineIntegers(kind, total, value);
+  return IntegerLess(type, value, total) == (kind == ReduceKind::kMin) ? value : total;
 }
 
 class ReduceOp final : public OpWith<Reduce> {
@@ -107,6 +112,21 @@ class ReduceOp final : public OpWith<Reduce> {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {
+    const DataType type = inputs[0].type;
+    if (IsFloat(type) ? type != DataType::kFloat32 : type == DataType::kUint64) return Kernel{};
+    TENON_ASSIGN_OR_RETURN(const std::vector<bool> reduced, ReducedAxes(inputs));
+    const auto [from, to] = CodeScalesOf(attributes().quantization, type);
+    const bool integers = !IsFloat(type) && !attributes().quantization;
+    const Reduction plan(inputs[0].sizes(), reduced,
+                         {kind(), from, to, integers, IntegerIdentity(kind(), type)});
+    const auto run = [plan](const KernelArgs& args) {
+      plan.Run(args.inputs[0], args.outputs[0], args.scratch, args.pool);
+    };
+    return SureKernel(integers ? "plain reduce" : VectorKernelName("reduce"), run,
+                      plan.scratch_bytes());
+  }
+
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
     if (input != 0 || !KnowsReducedAxes(inputs)) return false;
     const auto reduced = ReducedAxes(inputs);
@@ -144,8 +164,8 @@ class ReduceOp final : public OpWith<Reduce> {
   void EvaluateIntegers(const ConstTensor& x, const std::vector<int64_t>& targets,
                         const Tensor& output) const {
     const std::vector<int64_t> values = ToIntegers(x);
-    const DataType type = x.type() == DataType::kBool ? DataType::kUint8 : x.type();
-    std::vector<int64_t> totals(output.num_elements(), SaturateTo(type, ReduceIdentity(kind())));
+    const DataType type = x.type();
+    std::vector<int64_t> totals(output.num_elements(), IntegerIdentity(kind(), type));
     for (size_t i = 0; i < values.size(); ++i) {
       totals[targets[i]] = ReduceIntegers(kind(), type, totals[targets[i]], values[i]);
     }

@@ -3,12 +3,10 @@
 #include <optional>
 
 #include "runtime/graph/op.h"
+#include "runtime/kernels/vector/kinds.h"
 #include "runtime/ops/attributes.h"
 
 namespace tenon {
-
-// For bool, kMin is "all" and kMax is "any".
-enum class ReduceKind : uint8_t { kSum, kMean, kProduct, kMin, kMax };
 
 // (x, axes?): over all axes if there is no list, and over none if it is empty. An axis may repeat.
 struct Reduce {

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/kernels/vector/resample.h"
 #include "runtime/ops/codes.h"
 #include "runtime/ops/resize_taps.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -28,7 +30,7 @@ bool IsGiven(Facts inputs, int input) {
 struct ResizeTarget {
   int axis = 0;
   Dim output;
-  double scale = 0;  // 0 until it is known.
+  double scale = -1;  // Negative until it is known.
 };
 
 absl::StatusOr<Dim> ScaledLength(const Dim& input, double scale) {
@@ -45,13 +47,11 @@ void KeepAspect(ResizeAspect aspect, const Dims& shape, std::vector<ResizeTarget
   const auto [least, most] = std::ranges::minmax(targets, {}, &ResizeTarget::scale);
   const double scale = aspect == ResizeAspect::kNotLarger ? least.scale : most.scale;
   for (ResizeTarget& target : targets) {
-    target.scale = least.scale == 0 ? 0 : scale;
-    if (target.scale != 0) {
-      const double length = std::round(scale * shape[target.axis].number());
-      target.output = std::min<double>(length, kMaxResizedLength + 1);
-    } else if (target.output != 0) {
-      target.output = Dim();
-    }
+    target = {.axis = target.axis};
+    if (least.scale < 0) continue;
+    target.scale = scale;
+    const double length = std::round(scale * shape[target.axis].number());
+    target.output = std::min<double>(length, kMaxResizedLength + 1);
   }
 }
 
@@ -130,6 +130,33 @@ class ResizeOp final : public OpWith<Resize> {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {
+    const Resize& op = attributes();
+    const TensorInfo x = inputs[0].info();
+    TENON_ASSIGN_OR_RETURN(std::vector<AxisTaps> axes, TapsFor(inputs));
+    const auto one_pass = [](std::string name, auto plan) {
+      return SureKernel(std::move(name), [plan = std::move(plan)](const KernelArgs& args) {
+        plan.Run(args.inputs[0], args.outputs[0], args.pool);
+      });
+    };
+    if (!op.quantization && (only_copies() || axes.empty())) {
+      return one_pass("nearest", NearestResampler(x, std::move(axes)));
+    }
+    if (x.type != DataType::kFloat32 && x.type > DataType::kUint16) return Kernel{};
+    const auto [from, to] = CodeScalesOf(op.quantization, x.type);
+    // In int8 it rounds ties up, which is only good enough for quantised numbers.
+    if (auto plan = BilinearResampler::Create(x.shape, axes, from, to);
+        plan && (op.quantization || IsFloat(x.type))) {
+      return one_pass(VectorKernelName("bilinear"), *std::move(plan));
+    }
+    SeparableResampler plan(x.shape, std::move(axes), from, to, op.extrapolation_value);
+    const size_t scratch_bytes = plan.scratch_bytes();
+    auto run = [plan = std::move(plan)](const KernelArgs& args) {
+      plan.Run(args.inputs[0], args.outputs[0], args.scratch, args.pool);
+    };
+    return SureKernel(VectorKernelName("separable resize"), std::move(run), scratch_bytes);
+  }
+
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
     const auto targets = Targets(inputs);
     if (input != 0 || !targets.ok()) return false;
@@ -176,20 +203,20 @@ class ResizeOp final : public OpWith<Resize> {
       return targets;
     }
     TENON_RETURN_IF_ERROR(ExpectInteger(inputs[given], "sizes"));
+    const bool stretches = attributes().aspect == ResizeAspect::kStretch;
     const Dims sizes = inputs[given].Elements().value_or(Dims(count));
     for (int64_t i = 0; i < count; ++i) {
       const Dim& input = shape[axes[i]];
       targets[i].output = sizes[i];
       if (sizes[i].is_number() && sizes[i].number() < 0) return Invalid("a size is negative");
+      if (input == 0 && !stretches) return Invalid("axis ", axes[i], " is empty");
       if (sizes[i].is_number() && input.is_number() && input != 0) {
         targets[i].scale = static_cast<double>(sizes[i].number()) / input.number();
-      } else if (sizes[i] == input && attributes().aspect == ResizeAspect::kStretch) {
+      } else if (sizes[i] == input && stretches) {
         targets[i].scale = 1;
       }
     }
-    if (attributes().aspect != ResizeAspect::kStretch) {
-      KeepAspect(attributes().aspect, shape, targets);
-    }
+    if (!stretches) KeepAspect(attributes().aspect, shape, targets);
     return targets;
   }
 

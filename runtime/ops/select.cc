@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "runtime/kernels/vector/plain_loops.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -44,6 +46,11 @@ class SelectOp final : public OpWith<Select> {
       }
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    return ElementwiseKernel("select", inputs, 3, outputs[0], 0.7,
+                             FindSelect(SizeOf(outputs[0].type)));
   }
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/kernels/vector/lines.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -42,6 +44,20 @@ class SoftmaxOp final : public OpWith<Softmax> {
     }
     StoreDoubles(values, outputs[0]);
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {
+    if (inputs[0].type != DataType::kFloat32) return Kernel{};
+    const Softmax& op = attributes();
+    const AroundAxis view(inputs[0].sizes(), PositiveAxis(op.axis, inputs[0].rank()));
+    const auto softmax = ActiveLoops().softmax;
+    return SureKernel(VectorKernelName("softmax"), [=](const KernelArgs& args) {
+      ForEachLineGroup(args.pool, view.outer, view.size, view.inner, 1.2,
+                       [&](int64_t element, int64_t /*line*/, const Lines& lines) {
+                         softmax(args.in<float>(0) + element, args.out<float>(0) + element, lines,
+                                 op.beta, op.logarithm);
+                       });
+    });
   }
 
   bool KeepsRowsApart(Facts inputs, int /*input*/, int axis) const override {

@@ -4,9 +4,12 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
+#include "runtime/kernels/vector/plain_loops.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/vector_kernel.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon {
@@ -76,7 +79,7 @@ double ApplyUnary(const Unary& op, double x) {
 }
 
 // The kinds whose results are exact in integers. False, with `values` untouched, for the others.
-bool ApplyIntegerUnary(const Unary& op, DataType type, std::vector<int64_t>& values) {
+bool ApplyIntegerUnary(const Unary& op, DataType type, std::span<int64_t> values) {
   const auto map = [&](absl::FunctionRef<int64_t(int64_t)> function) {
     std::ranges::transform(values, values.begin(), function);
     return true;
@@ -98,6 +101,12 @@ bool ApplyIntegerUnary(const Unary& op, DataType type, std::vector<int64_t>& val
     default:
       return op.kind >= UnaryKind::kFloor && op.kind <= UnaryKind::kRound;
   }
+}
+
+double CyclesOfUnary(UnaryKind kind) {
+  const bool cheap = kind <= UnaryKind::kRound || kind == UnaryKind::kHardSwish ||
+                     kind == UnaryKind::kLeakyRelu || kind == UnaryKind::kClip;
+  return cheap ? 0.3 : 1;
 }
 
 class UnaryOp final : public OpWith<Unary> {
@@ -134,6 +143,42 @@ class UnaryOp final : public OpWith<Unary> {
     for (double& value : values) value = ApplyUnary(attributes(), value);
     StoreDoubles(values, outputs[0]);
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
+    const Unary op = attributes();
+    const DataType type = inputs[0].type;
+    const DataType result = outputs[0].type;
+    if (SizeOf(type) == 1) return PrepareTable(inputs, outputs[0]);
+    if (const UnaryLoop loop = ActiveLoops().find_unary(op.kind);
+        loop != nullptr && type == DataType::kFloat32) {
+      return FloatMapKernel("map", inputs, outputs[0], CyclesOfUnary(op.kind), loop, op.alpha,
+                            op.beta);
+    }
+    const bool exact = IsInteger(type) && ApplyIntegerUnary(op, type, {});
+    return ElementwiseKernel(
+        "plain map", inputs, 1, outputs[0], exact ? 4 : 20,
+        [=](const void* const* x, void* y, int64_t n) {
+          if (exact) {
+            return MapWidened<int64_t>({&type, 1}, x, result, y, n, [&](const auto& blocks) {
+              ApplyIntegerUnary(op, type, blocks[0]);
+            });
+          }
+          MapWidened<double>({&type, 1}, x, result, y, n, [&](const auto& blocks) {
+            for (double& value : blocks[0]) value = ApplyUnary(op, value);
+          });
+        });
+  }
+
+ private:
+  absl::StatusOr<Kernel> PrepareTable(Facts inputs, const Fact& output) const {
+    std::vector<int64_t> bytes(256);
+    std::iota(bytes.begin(), bytes.end(), 0);
+    const OwnedTensor all = TensorOfIntegers(inputs[0].type, {256}, bytes);
+    TENON_ASSIGN_OR_RETURN(OwnedTensor table, OwnedTensor::Allocate({{256}, output.type}));
+    TENON_RETURN_IF_ERROR(
+        Evaluate(std::vector<const ConstTensor*>{&all}, std::array<Tensor, 1>{table}));
+    return TableKernel(inputs, output, std::move(table));
   }
 };
 
