@@ -3,7 +3,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(TenonGrpc REQUIRED IMPORTED_TARGET GLOBAL grpc++ protobuf)
 
 # Calls are made and served by method name, so there are no generated stubs.
-foreach(schema tenon open_inference model_config health)
+foreach(schema tenon open_inference model_config health reflection)
   tenon_generate_proto(generated ${schema}.proto)
 endforeach()
 

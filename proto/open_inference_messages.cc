@@ -142,6 +142,7 @@ grpc::ByteBuffer WriteWithTensors(inference::ModelInferResponse& head,
 absl::StatusOr<std::vector<WireTensor>> ReadTensors(
     const google::protobuf::RepeatedPtrField<inference::InferTensor>& tensors,
     const Payloads& payloads, bool npy, const WireLimits& limits, MemoryBudget* budget) {
+  TENON_RETURN_IF_ERROR(CheckTensorCount(tensors.size(), limits.tensors));
   const bool raw = !payloads.raw.empty();
   if (raw && payloads.raw.size() != static_cast<size_t>(tensors.size())) {
     return Invalid("expected raw contents for each of ", tensors.size(), " tensors, but got ",

@@ -139,11 +139,10 @@ std::vector<grpc::ByteBuffer> WriteChunks(const v1::InferResponse& head,
 template <typename Message, typename Pieces>
 absl::Status ChunkReader::ReadPieces(const grpc::ByteBuffer& buffer, Message& message,
                                      const Pieces& pieces) {
-  // Begin counts the tensors, so that too many fail their own request and not a whole stream.
   TENON_ASSIGN_OR_RETURN(
       const Payloads payloads,
       ReadMessage(buffer, {.tensors = kTensorsField, .nested = v1::Tensor::kDataFieldNumber},
-                  message, {.header_bytes = limits_.header_bytes}));
+                  message, limits_));
   for (int i = 0; i < pieces.size() && status_.ok(); ++i) {
     status_ = Add(pieces[i], payloads.nested[i]);
   }
@@ -183,9 +182,7 @@ absl::Status ChunkReader::Add(const v1::Tensor& piece, const WireBytes& bytes) {
 }
 
 absl::Status ChunkReader::Begin(const v1::Tensor& piece, size_t size) {
-  if (tensors_.size() >= limits_.tensors) {
-    return Exhausted("more tensors than the limit of ", limits_.tensors);
-  }
+  TENON_RETURN_IF_ERROR(CheckTensorCount(tensors_.size() + 1, limits_.tensors));
   if (size > limits_.tensor_bytes - total_bytes_) {
     return Exhausted("the tensors take more than the limit of ", limits_.tensor_bytes, " bytes");
   }

@@ -71,12 +71,12 @@ class Splitter {
 
   // `value` is a varint's value, or any other field's size.
   absl::Status TakeField(Level level, uint64_t tag, uint64_t value, std::string& header) {
+    // Each field counts, even if it is set aside, so that their number is bounded too.
+    TENON_RETURN_IF_ERROR(CountHeader(2));
     if (level == Level::kMessage && tag == DelimitedTag(fields_.raw)) {
       payloads_.raw.push_back(Take(value));
-      return CheckCount(payloads_.raw.size());
+      return absl::OkStatus();
     }
-    // Each field counts, even if it is dropped, so that the time spent here is bounded too.
-    TENON_RETURN_IF_ERROR(CountHeader(2));
     if (level == Level::kTensor && tag == DelimitedTag(fields_.nested)) {
       payloads_.nested.back() = Take(value);
       return absl::OkStatus();
@@ -87,7 +87,6 @@ class Splitter {
     }
     if (level == Level::kMessage && tag == DelimitedTag(fields_.tensors)) {
       payloads_.nested.emplace_back();
-      TENON_RETURN_IF_ERROR(CheckCount(payloads_.nested.size()));
       return Descend(Level::kTensor, value, header);
     }
     if ((tag & 7) == kVarint || (tag & 7) == kDelimited) AppendVarint(value, header);
@@ -105,11 +104,6 @@ class Splitter {
     AppendVarint(header.size() - start, length);
     header.insert(start, length);
     return absl::OkStatus();
-  }
-
-  absl::Status CheckCount(size_t tensors) const {
-    if (tensors <= limits_.tensors) return absl::OkStatus();
-    return Exhausted("more tensors than the limit of ", limits_.tensors);
   }
 
   absl::Status CountHeader(size_t bytes) {

@@ -28,6 +28,11 @@ absl::StatusOr<OwnedTensor> DecodeTensor(const WireTensor& tensor, MemoryBudget*
   return OwnedTensor::Create(tensor.info, tensor.data);
 }
 
+absl::Status CheckTensorCount(size_t count, size_t limit) {
+  if (count <= limit) return absl::OkStatus();
+  return Exhausted("more tensors than the limit of ", limit);
+}
+
 absl::Status CheckRank(size_t rank, size_t limit) {
   if (rank <= limit) return absl::OkStatus();
   return Exhausted(rank, " dimensions are more than the limit of ", limit);

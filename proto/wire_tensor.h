@@ -33,7 +33,8 @@ absl::StatusOr<WireTensor> EncodeTensor(std::string name, const OwnedTensor& ten
                                         WireEncoding encoding, MemoryBudget* budget = nullptr);
 absl::StatusOr<OwnedTensor> DecodeTensor(const WireTensor& tensor, MemoryBudget* budget = nullptr);
 
-// RESOURCE_EXHAUSTED, with both numbers, if `rank` is above `limit`.
+// RESOURCE_EXHAUSTED if the number is above its limit.
+absl::Status CheckTensorCount(size_t count, size_t limit);
 absl::Status CheckRank(size_t rank, size_t limit);
 
 }  // namespace tenon
