@@ -49,7 +49,7 @@ class LocalModel : public Target {
     TENON_RETURN_IF_ERROR(network_->Run(bound, results, options));
     NamedTensors named;
     for (size_t i = 0; i < results.size(); ++i) {
-      named.push_back({outputs()[i].name, std::move(results[i].allocated)});
+      named.push_back(AsOutput(outputs()[i], results[i].allocated));
     }
     return named;
   }

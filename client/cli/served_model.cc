@@ -96,8 +96,7 @@ absl::StatusOr<NamedTensors> ServedModel::InModelOrder(const NamedTensors& answe
   for (const BindingInfo& output : outputs_) {
     const auto found = std::ranges::find(answer, output.name, &NamedTensor::name);
     if (found == answer.end()) return absl::DataLossError("the answer lacks '" + output.name + "'");
-    TensorInfo info = {found->tensor.shape(), found->tensor.type(), output.info.quantization};
-    ordered.push_back({output.name, *OwnedTensor::Create(std::move(info), found->tensor.buffer())});
+    ordered.push_back(AsOutput(output, found->tensor));
   }
   return ordered;
 }

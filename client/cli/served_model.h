@@ -43,7 +43,7 @@ class ServedModel : public Target {
   NamedTensors NameInputs(const std::vector<OwnedTensor>& tensors) const;
 
  protected:
-  // An answer's tensors in the order of outputs(), with their quantisation.
+  // An answer's tensors in the order of outputs().
   absl::StatusOr<NamedTensors> InModelOrder(const NamedTensors& answer) const;
 
   std::vector<BindingInfo> inputs_;

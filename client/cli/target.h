@@ -31,6 +31,13 @@ class Target {
     return absl::UnimplementedError("a server's operators cannot be timed from here");
   }
 
+ protected:
+  // `tensor` with the name and quantisation that `output` declares.
+  static NamedTensor AsOutput(const BindingInfo& output, const OwnedTensor& tensor) {
+    TensorInfo info = {tensor.shape(), tensor.type(), output.info.quantization};
+    return {output.name, *OwnedTensor::Create(std::move(info), tensor.buffer())};
+  }
+
  private:
   std::vector<OwnedTensor> submitted_;
 };
