@@ -65,7 +65,18 @@ absl::StatusOr<Sweep> Sweep::Prepare(const Recurrent& form, int direction, Layer
   return s;
 }
 
+bool Sweep::IsUsualLstm() const {
+  const Recurrent& form = *form_;
+  return form.cell == RecurrentCell::kLstm && form.activations.empty() && std::isinf(form.clip) &&
+         !form.couple_input_forget && !form.lstm.input_from_forget && !form.lstm.sum_limits &&
+         !has_[kPeepholes] && !has_[kNormScales];
+}
+
 absl::Status Sweep::PrepareActivations(Method method) {
+  if (method == Method::kFastest && IsUsualLstm()) {
+    fused_ = &ActiveLoops();
+    return absl::OkStatus();
+  }
   const int64_t count = ActivationCount(*form_);
   const auto chosen = [&](int64_t index) -> RecurrentActivation {
     if (!form_->activations.empty()) return form_->activations[direction_ * count + index];
@@ -248,6 +259,12 @@ void Sweep::FinishLstmGate(const KernelArgs& args, const Row& row, int gate) con
 }
 
 absl::Status Sweep::BeginLstm(const KernelArgs& args, const Row& row) const {
+  float* const result = layers_.second ? row.second_input : row.hidden;
+  if (fused_ != nullptr) {
+    const auto [low, high] = form_->lstm.cell_bounds;
+    fused_->step_lstm(row.from_input, row.sums, row.cell, result, units_, {low, high});
+    return absl::OkStatus();
+  }
   const auto sums = [&](LstmGate gate) { return row.sums + gate * units_; };
   const auto gate = [&](LstmGate which) { return row.gates + which * units_; };
   // The output gate's peephole looks at the new cell, so its sums are set aside until then.
@@ -279,7 +296,6 @@ absl::Status Sweep::BeginLstm(const KernelArgs& args, const Row& row) const {
   }
   std::copy_n(row.cell, units_, row.sums);
   TENON_RETURN_IF_ERROR(cell_output_.Run(row.sums, candidate, args));
-  float* const result = layers_.second ? row.second_input : row.hidden;
   for (int64_t i = 0; i < units_; ++i) result[i] = output[i] * candidate[i];
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "runtime/kernels/vector/loops.h"
 #include "runtime/ops/recurrent_parts.h"
 
 namespace tenon::recurrent {
@@ -32,6 +33,7 @@ class Sweep {
   };
 
   Sweep() = default;
+  bool IsUsualLstm() const;
   absl::Status PrepareActivations(Method method);
   const float* Optional(const KernelArgs& args, Operand operand) const {
     return has_[operand] ? args.in<float>(operand) : nullptr;
@@ -68,6 +70,8 @@ class Sweep {
   int64_t recurrent_size_ = 0;  // Of those that the first product with the state reaches.
 
   Layers layers_;
+  // The usual LSTM cell is one loop of these. Any other is built from the activations below.
+  const VectorLoops* fused_ = nullptr;
   Activation leading_gates_;  // All but the candidate, in one call.
   Activation output_gate_;    // An LSTM's, where it has to wait for the new cell.
   Activation candidate_;

@@ -5,6 +5,7 @@
 #include "runtime/kernels/vector/elementwise-inl.h"
 #include "runtime/kernels/vector/extreme-inl.h"
 #include "runtime/kernels/vector/fold-inl.h"
+#include "runtime/kernels/vector/lstm-inl.h"
 #include "runtime/kernels/vector/normalize-inl.h"
 #include "runtime/kernels/vector/resample-inl.h"
 
@@ -28,6 +29,7 @@ inline constexpr VectorLoops kLoops = {
     .find_extremes = FindExtremes,
     .softmax = SoftmaxOfLines,
     .normalize = NormalizeRow,
+    .step_lstm = StepLstmCell,
     .blend_rows = BlendRows,
     .stretch_floats = StretchFloats,
     .stretch_codes = StretchCodes,

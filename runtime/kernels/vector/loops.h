@@ -128,6 +128,9 @@ struct VectorLoops {
                         const Extreme& extreme);
   void (*softmax)(const float* x, float* y, const Lines& lines, float beta, bool logarithm);
   void (*normalize)(const float* x, float* y, int64_t n, const RowNorm& norm);
+  // a + b are the sums of the input, output, forget and candidate gates, `n` of each.
+  void (*step_lstm)(const float* a, const float* b, float* cell, float* hidden, int64_t n,
+                    Bounds cell_bounds);
 
   // y = the sum of `count` rows of x, each `n` long, with these weights.
   void (*blend_rows)(const float* x, float* y, int64_t n, const int64_t* rows,
