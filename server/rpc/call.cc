@@ -171,9 +171,10 @@ void Call::StartWrite() {
     closed_ = true;
     stream_.WriteAndFinish(outbox_[sent_], {}, *status_, Held(written_));
   } else {
-    // Messages that are ready together go out in one system call.
+    // Messages that are ready together go out in one system call. Not the first: its write would
+    // wait for the call's headers to go, and they for the next write.
     grpc::WriteOptions options;
-    if (unsent > 1) options.set_buffer_hint();
+    if (std::exchange(has_written_, true) && unsent > 1) options.set_buffer_hint();
     stream_.Write(outbox_[sent_], options, Held(written_));
   }
 }

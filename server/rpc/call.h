@@ -144,6 +144,7 @@ class Call {
   int holds_ = 0;
   bool can_read_ = false;
   bool writing_ = false;
+  bool has_written_ = false;
   bool closed_ = false;  // Nothing more can be written.
   bool cancelled_ = false;
 
