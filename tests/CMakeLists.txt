@@ -10,6 +10,7 @@ tenon_test(vector_ops tenon_test_support)
 tenon_test(ops tenon_test_support)
 
 tenon_test(runtime tenon_runtime tenon_exec tenon_test_support)
+tenon_program(test-driver SOURCES driver/main.cc PRIVATE tenon_runtime)
 
 if(TENON_BUILD_PROGRAMS)
   tenon_test(server tenon_server)
