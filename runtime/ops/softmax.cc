@@ -33,13 +33,16 @@ class SoftmaxOp final : public OpWith<Softmax> {
       const auto at = [&](int64_t i) -> double& {
         return values[(line / view.inner * view.size + i) * view.inner + line % view.inner];
       };
-      double largest = at(0);
-      for (int64_t i = 1; i < view.size; ++i) largest = std::max(largest, at(i));
-      double sum = 0;
-      for (int64_t i = 0; i < view.size; ++i) sum += std::exp(at(i) - largest);
+      int64_t best = 0;
+      for (int64_t i = 1; i < view.size; ++i) best = at(i) > at(best) ? i : best;
+      const double largest = at(best);
+      // The sum of the exponentials, less 1.
+      double excess = 0;
+      for (int64_t i = 0; i < view.size; ++i) excess += std::exp(at(i) - largest) - (i == best);
       for (int64_t i = 0; i < view.size; ++i) {
         const double shifted = at(i) - largest;
-        at(i) = attributes().logarithm ? shifted - std::log(sum) : std::exp(shifted) / sum;
+        at(i) = attributes().logarithm ? shifted - std::log1p(excess)
+                                       : std::exp(shifted) / (1 + excess);
       }
     }
     StoreDoubles(values, outputs[0]);

@@ -5,6 +5,7 @@
 #include "runtime/ops/normalize.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/rules.h"
+#include "runtime/ops/softmax.h"
 #include "runtime/ops/unary.h"
 #include "runtime/passes/passes.h"
 
@@ -44,6 +45,19 @@ class Formulas {
     return r_.Repeat(*normalize.node, Rewriter::With(*normalize.node, operand, constant));
   }
 
+  // exp(s) / sum(exp(s)), or s - log(sum(exp(s))), where s is x - max(x) along the same axis.
+  Replacement SoftmaxOf(ValueId a, ValueId b, bool logarithm) {
+    const ValueId shifted = logarithm ? a : Of(UnaryKind::kExp, a);
+    const auto [x, largest] = Operands(BinaryKind::kSub, shifted);
+    const auto [searched, axis] = Along(ReduceKind::kMax, largest);
+    const auto [summed, sum_axis] = Along(ReduceKind::kSum, logarithm ? Of(UnaryKind::kLog, b) : b);
+    if (x == kNoValue || searched != x || Of(UnaryKind::kExp, summed) != shifted ||
+        axis != sum_axis) {
+      return std::nullopt;
+    }
+    return Just(r_.Add(Softmax{.axis = axis, .logarithm = logarithm}, {x}));
+  }
+
  private:
   ValueId Of(UnaryKind kind, ValueId value) const {
     const auto unary = r_.From<Unary>(value);
@@ -81,12 +95,19 @@ class Formulas {
     return a != kNoValue && a == b ? a : With(BinaryKind::kPow, 2, value);
   }
 
-  ValueId MeanOverLastAxis(ValueId value) const {
+  // x and an axis, where `value` reduces x along that one axis and keeps it.
+  std::pair<ValueId, int> Along(ReduceKind kind, ValueId value) const {
     const auto reduce = r_.From<Reduce>(value);
-    if (!reduce || reduce->kind != ReduceKind::kMean || !reduce->keep_dims) return kNoValue;
-    const Fact& x = r_.fact(reduce.input(0));
-    const std::optional<double> axis = r_.fact(reduce.input(1)).Scalar();
-    return x.rank() > 0 && (axis == -1 || axis == x.rank() - 1) ? reduce.input(0) : kNoValue;
+    if (!reduce || reduce->kind != kind || !reduce->keep_dims) return {kNoValue, 0};
+    const int rank = r_.fact(reduce.input(0)).rank();
+    const auto axes = r_.fact(reduce.input(1)).Integers();
+    if (rank == 0 || !axes || axes->size() != 1) return {kNoValue, 0};
+    return {reduce.input(0), PositiveAxis(axes->front(), rank)};
+  }
+
+  ValueId MeanOverLastAxis(ValueId value) const {
+    const auto [x, axis] = Along(ReduceKind::kMean, value);
+    return axis == r_.fact(x).rank() - 1 ? x : kNoValue;
   }
 
   // x, where `value` is 1 + erf(x / sqrt(2)).
@@ -128,12 +149,18 @@ class Formulas {
 
 Replacement FuseFormulas(Rewriter& r, const Node& node) {
   const Binary* const binary = node.op->As<Binary>();
-  if (binary == nullptr || binary->clamp != Clamp{} || r.OutputFact().type != DataType::kFloat32) {
+  if (binary == nullptr || binary->clamp != Clamp{} || !IsFloat(r.OutputFact().type)) {
     return std::nullopt;
   }
   Formulas formulas(r);
   const ValueId a = node.inputs[0];
   const ValueId b = node.inputs[1];
+  if (binary->kind == BinaryKind::kSub) return formulas.SoftmaxOf(a, b, /*logarithm=*/true);
+  if (binary->kind == BinaryKind::kDiv) {
+    if (Replacement fused = formulas.SoftmaxOf(a, b, /*logarithm=*/false)) return fused;
+  }
+  // The other formulas match their numbers only as closely as float32 holds them.
+  if (r.OutputFact().type != DataType::kFloat32) return std::nullopt;
   switch (binary->kind) {
     case BinaryKind::kMul:
     case BinaryKind::kDiv:

@@ -33,7 +33,7 @@ Replacement FuseDynamicQuantization(Rewriter& r, const Node& node);
 // Makes floats of the quantised constants that no integer operator took.
 Replacement FoldDequantize(Rewriter& r, const Node& node);
 
-// Finds layer normalisation, GELU and other activations in their spelled-out forms.
+// Finds layer normalisation, softmax, GELU and other activations in their spelled-out forms.
 Replacement FuseFormulas(Rewriter& r, const Node& node);
 
 // Folds padding, per-channel arithmetic and clamps into the products beside them.

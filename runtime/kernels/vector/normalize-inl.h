@@ -12,6 +12,19 @@ struct SoftmaxScale {
   F32 beta;
 };
 
+// A sum of exponentials, less the 1 that the largest gives. The ones are counted apart from the
+// rest, so that the logarithm of a probability near 1 keeps its digits.
+struct SumPastOne {
+  F32 ones;
+  F32 rest;
+
+  HWY_INLINE void Add(F32 e) {
+    const F32 one = hn::IfThenElseZero(e == Splat(1), e);
+    ones += one;
+    rest += e - one;
+  }
+};
+
 HWY_INLINE void SoftmaxOfRow(const float* x, float* y, int64_t n, SoftmaxScale scale,
                              bool logarithm) {
   // A NaN that this misses still reaches the sum.
@@ -23,18 +36,21 @@ HWY_INLINE void SoftmaxOfRow(const float* x, float* y, int64_t n, SoftmaxScale s
 
   const int64_t last = (n - 1) / kLanes * kLanes;
   const F32 tail = hn::IfThenElseZero(hn::FirstN(kF32, n - last), ExpOfNegative(shifted(last)));
+  if (logarithm) {
+    SumPastOne sum = {Splat(0), Splat(0)};
+    sum.Add(tail);
+    for (int64_t i = 0; i < last; i += kLanes) sum.Add(ExpOfNegative(shifted(i)));
+    const F32 excess = hn::SumOfLanes(kF32, sum.ones) - Splat(1) + hn::SumOfLanes(kF32, sum.rest);
+    const F32 log = Splat(std::log1p(hn::GetLane(excess)));
+    return Generate<false>(kF32, y, n, [=](int64_t i) TENON_LANES { return shifted(i) - log; });
+  }
   F32 sums = tail;
   Generate(kF32, y, last, [&](int64_t i) TENON_LANES {
     const F32 e = ExpOfNegative(shifted(i));
     sums += e;
     return e;
   });
-  const F32 sum = hn::SumOfLanes(kF32, sums);
-  if (logarithm) {
-    const F32 log = Splat(std::log(hn::GetLane(sum)));
-    return Generate<false>(kF32, y, n, [=](int64_t i) TENON_LANES { return shifted(i) - log; });
-  }
-  const F32 factor = Splat(1) / sum;
+  const F32 factor = Splat(1) / hn::SumOfLanes(kF32, sums);
   Generate(kF32, y, last, [=](int64_t i) TENON_LANES { return Load(y + i) * factor; });
   StoreUpTo(tail * factor, kF32, y + last, n - last);
 }
@@ -49,19 +65,25 @@ HWY_INLINE void SoftmaxOfColumns(const float* x, float* y, const Lines& lines, i
   const F32 peak = largest ^ scale.sign;
   const auto shifted = [=](int64_t i) TENON_LANES { return (Load(x + i) - peak) * scale.beta; };
 
-  const bool keeps_powers = width >= kLanes && !logarithm;
+  if (logarithm) {
+    SumPastOne sum = {Splat(-1), Splat(0)};
+    for (int64_t i = 0; i < end; i += lines.step) sum.Add(ExpOfNegative(shifted(i)));
+    const F32 excess = sum.ones + sum.rest;
+    const F32 log = hn::IfThenElse(hn::IsNaN(excess), excess, hn::Log1p(kF32, excess));
+    for (int64_t i = 0; i < end; i += lines.step) StoreUpTo(shifted(i) - log, kF32, y + i, width);
+    return;
+  }
+  const bool keeps_powers = width >= kLanes;
   F32 sum = Splat(0);
   for (int64_t i = 0; i < end; i += lines.step) {
     const F32 e = ExpOfNegative(shifted(i));
     sum += e;
     if (keeps_powers) hn::StoreU(e, kF32, y + i);
   }
-  const F32 correction = logarithm ? Log(sum) : Splat(1) / sum;
+  const F32 factor = Splat(1) / sum;
   for (int64_t i = 0; i < end; i += lines.step) {
-    const F32 result = logarithm
-                           ? shifted(i) - correction
-                           : (keeps_powers ? Load(y + i) : ExpOfNegative(shifted(i))) * correction;
-    StoreUpTo(result, kF32, y + i, width);
+    const F32 e = keeps_powers ? Load(y + i) : ExpOfNegative(shifted(i));
+    StoreUpTo(e * factor, kF32, y + i, width);
   }
 }
 
