@@ -271,6 +271,15 @@ def spelled_gelu(g, x):
     return g.add("Mul", g.add("Mul", a, b), c)
 
 
+def spelled_softmax(g, x):
+    axes = [g.axis(x)]
+    shifted = g.shared(g.add("Sub", x, g.add("ReduceMax", x, axes)))
+    powers = g.shared(g.add("Exp", shifted))
+    total = g.add("ReduceSum", powers, g.pick([axes, axes, [g.axis(x)]]))
+    need(all(array.min() > 1e-3 for array in total.arrays))
+    return g.add("Div", powers, total) if g.chance() else g.add("Sub", shifted, g.add("Log", total))
+
+
 def swish(g, x):
     return g.add("Mul", x, g.shared(g.add("Sigmoid", g.pick([x, x, partner(g, x)]))))
 
@@ -281,4 +290,5 @@ FLOAT_STEPS = [
     *(transpose, transpose, view, activation, with_constant, with_value, where, reduce, arg_max),
     *(softmax, resize, conv, conv, conv, conv, conv_transpose, pool, pool, dense, dense),
     *(similarity, batch_norm, spelled_layer_norm, normalization, spelled_gelu, swish),
+    spelled_softmax,
 ]
