@@ -88,17 +88,22 @@ class RandomGraph:
         self.outputs = [*(v for v in inner if v.name not in read or self.chance(0.1)), last]
 
     def _attempt(self, step, x):
-        before = [list(each) for each in (self.nodes, self.constants, self.inputs, self.values)]
+        state = self.nodes, self.constants, self.inputs, self.values, self.codes
+        before = [each.copy() for each in state]
         try:
             y = step(self, x)
             need(all(np.abs(array).max() < MAX_MAGNITUDE for array in y.arrays))
             self.values.append(y)
         except UnfitError:
-            self.nodes, self.constants, self.inputs, self.values = before
+            self.nodes, self.constants, self.inputs, self.values, self.codes = before
 
-    def model(self):
-        inputs, outputs = ([v.declaration() for v in each] for each in (self.inputs, self.outputs))
+    def model(self, *more_outputs):
+        inputs = [value.declaration() for value in self.inputs]
+        outputs = [value.declaration() for value in (*self.outputs, *more_outputs)]
         return make_model(self.nodes, inputs, outputs, self.constants)
+
+    def feeds(self, lane):
+        return [value.arrays[lane] for value in self.inputs]
 
     def between(self, low, high):
         return int(self.rng.integers(low, high + 1))

@@ -1,7 +1,7 @@
 """Quantised steps of a random graph: QDQ, QLinear and dynamic quantisation.
 
-Scales are chosen so that no value falls near the middle of two codes. So every engine must find the
-same codes, and a graph's answers can be compared as closely as a float one's.
+Scales are chosen so that no value falls within float32's errors of the middle of two codes. So
+engines find the same codes, but for a rare one in fixed-point arithmetic.
 """
 
 import numpy as np
@@ -33,8 +33,8 @@ def affine_for(g, x, dtype=None):
 
 def quantize(g, x):
     """Codes, their scale and their zero point: x's own, if it was made from any."""
-    if x.name in g.codes and g.chance(0.9):
-        return g.codes[x.name]
+    if x in g.codes and g.chance(0.9):
+        return g.codes[x]
     scale, zero = affine_for(g, x, g.pick([None] * 9 + [np.int8, np.uint8]))
     return g.add("QuantizeLinear", x, scale, zero), scale, zero
 
@@ -42,7 +42,7 @@ def quantize(g, x):
 def dequantize(g, codes, scale, zero):
     absent = zero == 0 and g.chance()
     x = g.add("DequantizeLinear", codes, scale, None if absent else zero)
-    g.codes[x.name] = codes, scale, zero
+    g.codes[x] = codes, scale, zero
     return x
 
 

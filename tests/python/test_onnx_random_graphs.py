@@ -20,7 +20,7 @@ def check_graph(tenon, graph):
     tenon.load(graph.model())
     # The first shapes come again, so that their plan and memory are reused.
     for lane in (0, 1, 0):
-        results = tenon.run(*(value.arrays[lane] for value in graph.inputs))
+        results = tenon.run(*graph.feeds(lane))
         largest = max(1, *(np.abs(value.arrays[lane]).max() for value in graph.values))
         for got, value in zip(results, graph.outputs, strict=True):
             expected = value.arrays[lane]
@@ -29,14 +29,29 @@ def check_graph(tenon, graph):
             )
 
 
+def first_differs_by_a_rounding(tenon, graph):
+    """Whether the first codes that differ are few, and a step off. All that follows may differ."""
+    for value, (_, scale, _) in graph.codes.items():
+        tenon.load(graph.model(value))
+        errors = [tenon.run(*graph.feeds(i))[-1] - value.arrays[i] for i in (0, 1)]
+        steps = np.abs(np.rint(np.concatenate(errors, axis=None) / scale))
+        if steps.any():
+            return steps.max() == 1 and steps.sum() <= max(2, steps.size / 10)
+    return False
+
+
 @pytest.mark.parametrize("steps", [FLOAT_STEPS, QUANTIZED_STEPS], ids=["float", "quantized"])
 def test_random_graphs(tenon, steps, tmp_path):
-    faults = []
+    faults, rounded_apart = [], 0
     for seed in SEEDS:
         graph = RandomGraph(seed, steps)
         try:
             check_graph(tenon, graph)
         except (AssertionError, RefusedError) as error:
+            if isinstance(error, AssertionError) and first_differs_by_a_rounding(tenon, graph):
+                rounded_apart += 1
+                continue
             onnx.save(graph.model(), path := tmp_path / f"seed{seed}.onnx")
             faults.append(f"{path}: {' '.join(str(error).split())[:300]}")
     assert not faults, "\n".join(faults)
+    assert rounded_apart <= 1 + len(SEEDS) / 20
