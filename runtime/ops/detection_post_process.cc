@@ -3,23 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/kernels/vector/loops.h"
 #include "runtime/ops/rules.h"
 #include "runtime/ops/scratch_layout.h"
 #include "runtime/ops/suppression.h"
 
 namespace tenon {
 namespace {
-
-// The largest of a row's scores, passing over NaN. Four chains hide the latency of each maximum.
-float BestScore(const float* scores, int64_t count) {
-  std::array<float, 4> best = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    for (int lane = 0; lane < 4; ++lane) best[lane] = std::max(best[lane], scores[i + lane]);
-  }
-  for (; i < count; ++i) best[0] = std::max(best[0], scores[i]);
-  return std::ranges::max(best);
-}
 
 // The operator for fixed shapes.
 class Detector {
@@ -90,13 +80,17 @@ class Detector {
   }
 
   int64_t DetectBestClasses(const KernelArgs& args) const {
-    const std::span<const KeptBox> kept =
-        Suppress(args, [&](const float* scores) { return BestScore(scores, form_.classes); });
+    // A NaN among a box's scores becomes its best, which passes no threshold.
+    const std::span<const KeptBox> kept = Suppress(args, [&](const float* scores) {
+      float best = 0;
+      loops_->fold_rows(scores, &best, 1, form_.classes, {ReduceKind::kMax});
+      return best;
+    });
     const std::span<ScoredIndex> labels = ranked_.In(args.scratch);
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
       const float* const scores = ScoresOf(args, kept[i].source.index);
       for (int64_t label = 0; label < form_.classes; ++label) {
-        labels[label] = {std::max(-INFINITY, scores[label]), label};
+        labels[label] = {scores[label], label};
       }
       int64_t row = i * form_.classes_per_detection;
       for (const auto& [score, label] : Best(labels, form_.classes_per_detection)) {
@@ -122,6 +116,7 @@ class Detector {
   }
 
   DetectionPostProcess form_;
+  const VectorLoops* loops_ = &ActiveLoops();
   int64_t boxes_;
   int64_t encoding_size_;
   int64_t columns_;

@@ -65,9 +65,21 @@ absl::StatusOr<Sweep> Sweep::Prepare(const Recurrent& form, int direction, Layer
   return s;
 }
 
+RecurrentActivation Sweep::ChosenActivation(int64_t index) const {
+  const int64_t count = ActivationCount(*form_);
+  if (!form_->activations.empty()) return form_->activations[direction_ * count + index];
+  return {Unary{index == 0 && count > 1 ? UnaryKind::kSigmoid : UnaryKind::kTanh}};
+}
+
 bool Sweep::IsUsualLstm() const {
   const Recurrent& form = *form_;
-  return form.cell == RecurrentCell::kLstm && form.activations.empty() && std::isinf(form.clip) &&
+  const auto uses = [&](int64_t index, UnaryKind kind) {
+    const auto [function, inner_scale, outer_scale, offset] = ChosenActivation(index);
+    return function && function->kind == kind && inner_scale == 1 && outer_scale == 1 &&
+           offset == 0;
+  };
+  return form.cell == RecurrentCell::kLstm && uses(0, UnaryKind::kSigmoid) &&
+         uses(1, UnaryKind::kTanh) && uses(2, UnaryKind::kTanh) && std::isinf(form.clip) &&
          !form.couple_input_forget && !form.lstm.input_from_forget && !form.lstm.sum_limits &&
          !has_[kPeepholes] && !has_[kNormScales];
 }
@@ -78,16 +90,12 @@ absl::Status Sweep::PrepareActivations(Method method) {
     return absl::OkStatus();
   }
   const int64_t count = ActivationCount(*form_);
-  const auto chosen = [&](int64_t index) -> RecurrentActivation {
-    if (!form_->activations.empty()) return form_->activations[direction_ * count + index];
-    return {Unary{index == 0 && count > 1 ? UnaryKind::kSigmoid : UnaryKind::kTanh}};
-  };
-  if (count == 1) return candidate_.Prepare(chosen(0), units_, method);
-  TENON_RETURN_IF_ERROR(leading_gates_.Prepare(chosen(0), gate_size_ - units_, method));
-  TENON_RETURN_IF_ERROR(candidate_.Prepare(chosen(1), units_, method));
+  if (count == 1) return candidate_.Prepare(ChosenActivation(0), units_, method);
+  TENON_RETURN_IF_ERROR(leading_gates_.Prepare(ChosenActivation(0), gate_size_ - units_, method));
+  TENON_RETURN_IF_ERROR(candidate_.Prepare(ChosenActivation(1), units_, method));
   if (count == 2) return absl::OkStatus();
-  TENON_RETURN_IF_ERROR(output_gate_.Prepare(chosen(0), units_, method));
-  return cell_output_.Prepare(chosen(2), units_, method);
+  TENON_RETURN_IF_ERROR(output_gate_.Prepare(ChosenActivation(0), units_, method));
+  return cell_output_.Prepare(ChosenActivation(2), units_, method);
 }
 
 int64_t Sweep::StateIndex(int64_t row) const {

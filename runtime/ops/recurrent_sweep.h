@@ -33,6 +33,7 @@ class Sweep {
   };
 
   Sweep() = default;
+  RecurrentActivation ChosenActivation(int64_t index) const;
   bool IsUsualLstm() const;
   absl::Status PrepareActivations(Method method);
   const float* Optional(const KernelArgs& args, Operand operand) const {

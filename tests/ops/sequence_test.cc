@@ -201,7 +201,7 @@ TEST(NonMaxSuppression, KeepsTheBestOfOverlappingBoxesInEachClass) {
 TEST(DetectionPostProcess, DecodesSuppressesAndZeroesUnusedRows) {
   const std::vector<Operand> operands = {
       Floats({1, 3, 4}, {0, 0, 0, 0, 0, 0.1, 0, 0, 4, 0, 0, 0}),
-      Floats({1, 3, 3}, {1, 0.9, 0.1, 1, 0.2, 0.8, 1, NAN, 0.5}),
+      Floats({1, 3, 3}, {1, 0.9, 0.1, 1, NAN, 0.8, 1, 0.2, 0.5}),
       AsConstant(Floats({3, 4}, {1, 1, 2, 2, 1, 1, 2, 2, 1, 1, 2, 2}))};
   DetectionPostProcess form = {.classes = 2, .max_detections = 3, .score_threshold = 0.3F};
   const auto best = RunReference(MakeOp(form), operands, 4).value();

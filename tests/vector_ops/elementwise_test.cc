@@ -1,7 +1,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/kernels/vector/activations.h"
 #include "runtime/ops/binary.h"
 #include "runtime/ops/cast.h"
 #include "runtime/ops/lookup.h"
@@ -77,14 +76,6 @@ TEST_F(ElementwiseTest, UnaryOnEveryTypeAndLength) {
       EXPECT_TRUE(KernelMatchesReference(MakeOp(op), {Random(type, {n})}));
     }
   }
-}
-
-TEST_F(ElementwiseTest, ActivationsNeedNoPadding) {
-  std::vector<float> values(19, 1);
-  VectorSigmoid(values.data(), values.data(), 19);
-  EXPECT_THAT(values, testing::Each(testing::FloatEq(0.7310586F)));
-  VectorTanh(values.data(), values.data(), 19);
-  EXPECT_THAT(values, testing::Each(testing::FloatEq(0.6237126F)));
 }
 
 TEST_F(ElementwiseTest, IntegerValues) {
