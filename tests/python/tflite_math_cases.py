@@ -73,7 +73,8 @@ def binary(names, forms, first=(-3, 3), second=(-3, 3), image=(-6, 6), approxima
 
 
 binary("ADD SUB MUL", FLOAT + QUANTIZED + INTEGERS)
-binary("DIV", [*FLOAT, *BYTES, "int32"], second=(0.5, 3))
+# LiteRT's quantised division overflows for a dividend within a few codes of zero.
+binary("DIV", [*FLOAT, *BYTES, "int32"], (0.3, 3), (0.5, 3))
 binary("FLOOR_DIV", [*FLOAT, "int8", "int16", "int32"], second=(0.5, 3))
 binary("FLOOR_MOD", [*FLOAT, "int8", "int16", *INTEGERS], second=(0.5, 3))
 binary("POW", [*FLOAT, "int32"], (0.1, 2), (0, 1.5))
