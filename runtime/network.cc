@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "runtime/exec/executor.h"
@@ -55,6 +57,7 @@ absl::StatusOr<std::shared_ptr<const Network>> Network::Load(const std::string& 
                                                              const RuntimeOptions& options) {
   TENON_ASSIGN_OR_RETURN(ModelFile file, ImportFile(path, options.budget));
   TENON_ASSIGN_OR_RETURN(LoadedModel model, Compile(std::move(file.model), options.budget));
+  malloc_trim(0);  // The originals lay between the packed weights, so freeing them was not enough.
   std::unique_ptr<State> state(
       new State{file.format, std::move(model), Executor(options.pool, options.budget)});
   return std::shared_ptr<const Network>(new Network(std::move(state)));

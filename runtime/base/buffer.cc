@@ -1,5 +1,7 @@
 #include "runtime/base/buffer.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cassert>
 #include <cstdlib>
@@ -9,6 +11,17 @@
 #include "runtime/base/status.h"
 
 namespace tenon {
+namespace {
+
+// Huge pages spare most of the cost of first touching memory, and of TLB misses after.
+void AskForHugePages(void* start, size_t size) {
+  constexpr size_t kHugePage = 2 << 20;
+  if (size >= 2 * kHugePage && std::align(kHugePage, kHugePage, start, size) != nullptr) {
+    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Buffer> Buffer::Allocate(size_t size, MemoryBudget* budget) {
   if (budget != nullptr) TENON_RETURN_IF_ERROR(budget->Reserve(size));
@@ -24,6 +37,7 @@ absl::StatusOr<Buffer> Buffer::Allocate(size_t size, MemoryBudget* budget) {
     release(nullptr);
     return Exhausted("not enough memory: the system refused ", size, " bytes");
   }
+  AskForHugePages(block, size);
   void* aligned = block;
   auto* data = static_cast<std::byte*>(std::align(kAlignment, size, aligned, space));
   std::memset(data + size, 0, kTailPadding);

@@ -143,7 +143,16 @@ absl::StatusOr<std::vector<OwnedTensor>> EvaluateConstants(const Op& op, Facts i
     TENON_RETURN_IF_ERROR(op.EvaluateDynamic(operands, results, services));
     return results;
   }
-  if (const auto& viewed = inputs[0].constant; kind == OpKind::kView && viewed) {
+  const bool is_empty =
+      std::ranges::all_of(outputs, [](const Fact& fact) { return fact.num_elements() == 0; });
+  Kernel kernel;
+  if (method == Method::kFastest && !is_empty && kind != OpKind::kView) {
+    TENON_ASSIGN_OR_RETURN(kernel, op.Prepare(inputs, outputs));
+  }
+  const bool is_view =
+      kind == OpKind::kView ||
+      (kernel.view_offsets.size() == 1 && outputs[0].num_elements() == inputs[0].num_elements());
+  if (const auto& viewed = inputs[0].constant; is_view && viewed) {
     TENON_ASSIGN_OR_RETURN(results[0], OwnedTensor::Create(outputs[0].info(), viewed->buffer()));
     return results;
   }
@@ -151,13 +160,7 @@ absl::StatusOr<std::vector<OwnedTensor>> EvaluateConstants(const Op& op, Facts i
     TENON_ASSIGN_OR_RETURN(results[i], OwnedTensor::Allocate(outputs[i].info()));
   }
   const std::vector<Tensor> views(results.begin(), results.end());
-  if (std::ranges::all_of(views, [](const Tensor& view) { return view.bytes().empty(); })) {
-    return results;
-  }
-  Kernel kernel;
-  if (method == Method::kFastest) {
-    TENON_ASSIGN_OR_RETURN(kernel, op.Prepare(inputs, outputs));
-  }
+  if (is_empty) return results;
   TENON_RETURN_IF_ERROR(kernel.run ? RunKernelOnce(kernel, operands, views, pool)
                                    : op.Evaluate(operands, views));
   return results;

@@ -40,6 +40,7 @@ class WeightStore {
 
   MemoryBudget* budget_;
   size_t bytes_ = 0;
+  Buffer spare_;
   std::map<std::string, std::shared_ptr<const void>> shared_;
 };
 

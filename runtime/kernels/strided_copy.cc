@@ -54,6 +54,18 @@ struct CopyVector {
     return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
   }
 
+  // Vector kIndex of the three that a, b and c make with their lanes interleaved.
+  template <int kIndex, size_t... kLane>
+  static void ZipThree(const Type (&in)[3], std::byte* target,
+                       std::index_sequence<kLane...> /*lanes*/) {
+    constexpr size_t kFirst = kIndex * kLanes;
+    const Type two = __builtin_shufflevector(
+        in[0], in[1], ((kFirst + kLane) / 3 + (kFirst + kLane) % 3 % 2 * kLanes)...);
+    const Type all = __builtin_shufflevector(
+        two, in[2], ((kFirst + kLane) % 3 == 2 ? kLanes + (kFirst + kLane) / 3 : kLane)...);
+    std::memcpy(target + kIndex * sizeof(Type), &all, sizeof(Type));
+  }
+
   // Reads kCount vectors `source_step` apart, and writes them with their lanes interleaved.
   template <int kCount>
   static void Interleave(const std::byte* source, int64_t source_step, std::byte* target,
@@ -62,11 +74,17 @@ struct CopyVector {
     Type next[kCount];
 #pragma GCC unroll 16
     for (int i = 0; i < kCount; ++i) std::memcpy(&now[i], source + i * source_step, sizeof(Type));
+    constexpr auto kAll = std::make_index_sequence<kLanes>();
+    if constexpr (kCount == 3) {
+      ZipThree<0>(now, target, kAll);
+      ZipThree<1>(now, target, kAll);
+      ZipThree<2>(now, target, kAll);
+      return;
+    }
 #pragma GCC unroll 4
     for (int round = 1; round < kCount; round *= 2) {
 #pragma GCC unroll 8
       for (int i = 0; i < kCount / 2; ++i) {
-        constexpr auto kAll = std::make_index_sequence<kLanes>();
         next[2 * i] = Zip<0>(now[i], now[i + kCount / 2], kAll);
         next[2 * i + 1] = Zip<kLanes / 2>(now[i], now[i + kCount / 2], kAll);
       }
@@ -119,6 +137,7 @@ StridedCopy::PlaneFunction ChooseElementPlane(CopyAxis rows, CopyAxis columns) {
   if (columns.source == 0 && columns.size >= kLanes) return FillRows<T>;
   if (rows.source == kSize && rows.size >= kLanes) {
     if (columns.size >= kLanes) return TransposeTiles<T, kLanes>;
+    if (columns.size == 3 && rows.target == 3 * kSize) return TransposeTiles<T, 3>;
     if (columns.size == 2 && rows.target == 2 * kSize) return TransposeTiles<T, 2>;
   }
   return CopyBlocks<CopyExactly<kSize>>;

@@ -27,7 +27,9 @@ class Formulas {
       if (Replacement fused = Normalization(a, Of(UnaryKind::kRsqrt, b))) return fused;
       if (Replacement fused = Affine(a, b, 1)) return fused;
       if (Of(UnaryKind::kSigmoid, b) == a) return Just(r_.Add(Unary{UnaryKind::kSwish, 1}, {a}));
-      if (const auto gelu = Gelu(a, b)) return Just(*gelu);
+      for (const UnaryKind form : {UnaryKind::kGelu, UnaryKind::kGeluTanh}) {
+        if (const auto gelu = Gelu(form, a, b)) return Just(*gelu);
+      }
     }
     return std::nullopt;
   }
@@ -115,17 +117,34 @@ class Formulas {
     return Scaled(1 / std::numbers::sqrt2, Of(UnaryKind::kErf, With(BinaryKind::kAdd, 1, value)));
   }
 
+  ValueId Cubed(ValueId value) const {
+    const auto [a, b] = Operands(BinaryKind::kMul, value);
+    if (a == kNoValue) return With(BinaryKind::kPow, 3, value);
+    return Squared(a) == b ? b : Squared(b) == a ? a : kNoValue;
+  }
+
+  // x, where `value` is 1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ^ 3)).
+  ValueId TanhGate(ValueId value) const {
+    const ValueId sum = Scaled(std::sqrt(2 / std::numbers::pi),
+                               Of(UnaryKind::kTanh, With(BinaryKind::kAdd, 1, value)));
+    const auto [a, b] = Operands(BinaryKind::kAdd, sum);
+    return Cubed(Scaled(0.044715, b)) == a ? a : Cubed(Scaled(0.044715, a)) == b ? b : kNoValue;
+  }
+
   // a * b as x * 0.5 * gate, however the three are grouped.
-  std::optional<ValueId> Gelu(ValueId a, ValueId b) {
+  std::optional<ValueId> Gelu(UnaryKind kind, ValueId a, ValueId b) {
+    const auto gate = [&](ValueId value) {
+      return kind == UnaryKind::kGelu ? ErfGate(value) : TanhGate(value);
+    };
     ValueId x = kNoValue;
-    if (ErfGate(b) == Scaled(0.5, a)) x = ErfGate(b);
-    if (ErfGate(Scaled(0.5, b)) == a) x = a;
+    if (gate(b) == Scaled(0.5, a)) x = gate(b);
+    if (gate(Scaled(0.5, b)) == a) x = a;
     if (const auto [p, q] = Operands(BinaryKind::kMul, a); IsNumber(b, 0.5, a) && p != kNoValue) {
-      if (ErfGate(q) == p) x = p;
-      if (ErfGate(p) == q) x = q;
+      if (gate(q) == p) x = p;
+      if (gate(p) == q) x = q;
     }
     if (x == kNoValue) return std::nullopt;
-    return r_.Add(Unary{UnaryKind::kGelu}, {x});
+    return r_.Add(Unary{kind}, {x});
   }
 
   // deviations / sqrt(mean(deviations ^ 2) + epsilon), with `variance` what is under the root.

@@ -80,6 +80,21 @@ Replacement FuseChannelArithmetic(Rewriter& r, const Binary& binary, ValueId x, 
   return Just(product->Add(r, node.inputs[0], weights, bias));
 }
 
+// Looks through a view that keeps the channels last, as between a 1-D convolution and its bias.
+Replacement FuseThroughView(Rewriter& r, const Binary& binary, ValueId x, ValueId constant) {
+  const Node* const view = r.producer(x);
+  if (view == nullptr || view->op->traits().kind != OpKind::kView || !r.HasOneReader(x)) {
+    return FuseChannelArithmetic(r, binary, x, constant);
+  }
+  const Fact& before = r.fact(view->inputs[0]);
+  const std::optional<ValueId> values = PerChannel(r, constant, r.fact(x));
+  if (!values || before.rank() == 0 || before.shape.back() != r.fact(x).shape.back())
+    return std::nullopt;
+  const Replacement fused = FuseChannelArithmetic(r, binary, view->inputs[0], *values);
+  if (!fused) return std::nullopt;
+  return r.Repeat(*view, Rewriter::With(*view, 0, fused->front()));
+}
+
 Replacement FusePadding(Rewriter& r, const Node& node, Conv conv) {
   const auto pad = r.From<Pad>(node.inputs[0]);
   if (!pad || pad->mode != PadMode::kConstant || pad.input(3) != kNoValue ||
@@ -114,12 +129,11 @@ Replacement FuseIntoProducts(Rewriter& r, const Node& node) {
   if (const Conv* conv = node.op->As<Conv>()) return FusePadding(r, node, *conv);
   const Binary* const binary = node.op->As<Binary>();
   if (binary == nullptr || binary->kind > BinaryKind::kDiv) return std::nullopt;
-  if (Replacement fused = FuseChannelArithmetic(r, *binary, node.inputs[0], node.inputs[1])) {
+  if (Replacement fused = FuseThroughView(r, *binary, node.inputs[0], node.inputs[1])) {
     return fused;
   }
   const bool commutes = binary->kind == BinaryKind::kAdd || binary->kind == BinaryKind::kMul;
-  return commutes ? FuseChannelArithmetic(r, *binary, node.inputs[1], node.inputs[0])
-                  : std::nullopt;
+  return commutes ? FuseThroughView(r, *binary, node.inputs[1], node.inputs[0]) : std::nullopt;
 }
 
 }  // namespace tenon

@@ -6,6 +6,7 @@
 #include "runtime/import/onnx/external_data.h"
 #include "runtime/import/onnx/model.h"
 #include "runtime/import/onnx/schema.pb.h"
+#include "runtime/import/onnx/split_message.h"
 #include "runtime/tensor/elements.h"
 
 namespace tenon::onnx {
@@ -78,7 +79,8 @@ class Reader {
  public:
   explicit Reader(const std::string& path) : external_data_(path) {}
 
-  absl::StatusOr<GraphDef> TakeGraph(schema::Graph& proto) {
+  absl::StatusOr<GraphDef> TakeGraph(schema::Graph& proto,
+                                     const std::vector<absl::string_view>& more_initializers = {}) {
     GraphDef graph;
     for (const schema::Value& value : proto.inputs()) {
       graph.inputs.push_back({value.name(), ReadType(value.type())});
@@ -86,9 +88,17 @@ class Reader {
     for (const schema::Value& value : proto.outputs()) {
       graph.outputs.push_back({value.name(), ReadType(value.type())});
     }
-    for (schema::Tensor& tensor : *proto.mutable_initializers()) {
+    const auto take = [&](schema::Tensor& tensor) {
       absl::StatusOr<OwnedTensor>& initializer = graph.initializers[tensor.name()];
       initializer = TakeTensor(tensor);
+    };
+    std::ranges::for_each(*proto.mutable_initializers(), take);
+    for (const absl::string_view bytes : more_initializers) {
+      schema::Tensor tensor;
+      if (!tensor.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+        return Invalid("the model is damaged: an initializer cannot be read");
+      }
+      take(tensor);
     }
     for (const schema::SparseTensor& tensor : proto.sparse_initializers()) {
       graph.initializers[tensor.values().name()] = Unsupported("unsupported type sparse tensor");
@@ -205,13 +215,21 @@ absl::Status ExplainUnreadable(absl::string_view file) {
 
 absl::StatusOr<ModelDef> ReadModel(const Buffer& file, const std::string& path) {
   schema::Model proto;
-  if (file.size() > INT_MAX || !proto.ParseFromArray(file.data(), static_cast<int>(file.size())) ||
-      !proto.has_graph()) {
-    return ExplainUnreadable({file.as<char>(), file.size()});
+  const absl::string_view bytes(file.as<char>(), file.size());
+  std::vector<absl::string_view> graph_parts;
+  std::vector<absl::string_view> initializers;
+  const auto merge_graph = [&](absl::string_view part) {
+    return MergeAllBut(schema::Graph::kInitializersFieldNumber, part, *proto.mutable_graph(),
+                       initializers);
+  };
+  if (bytes.size() > INT_MAX ||
+      !MergeAllBut(schema::Model::kGraphFieldNumber, bytes, proto, graph_parts) ||
+      graph_parts.empty() || !std::ranges::all_of(graph_parts, merge_graph)) {
+    return ExplainUnreadable(bytes);
   }
   Reader reader(path);
   ModelDef model = {.opsets = ReadOpsets(proto.opsets())};
-  TENON_ASSIGN_OR_RETURN(model.graph, reader.TakeGraph(*proto.mutable_graph()));
+  TENON_ASSIGN_OR_RETURN(model.graph, reader.TakeGraph(*proto.mutable_graph(), initializers));
   // Older exporters list every weight as an input too.
   std::erase_if(model.graph.inputs, [&](const ValueDef& input) {
     return model.graph.initializers.contains(input.name);
