@@ -43,7 +43,7 @@ Kernel Int8BinaryKernel(const Binary& op, Facts inputs, const Fact& output) {
   };
   if (op.kind == BinaryKind::kMul) {
     const float scale = static_cast<double>(codes.a.scale) * codes.b.scale / codes.output.scale;
-    if (std::isinf(scale)) return {};
+
     return kernel(
         "int8 multiply", loops.multiply_codes,
         CodeProduct{codes.a.zero_point, codes.b.zero_point, scale, codes.output.zero_point});

@@ -52,6 +52,12 @@ struct NormFactor {
     }
   }
 
+  RowFactor In(const KernelArgs& args, int input) const {
+    if (form == kPerColumn) return {.columns = args.in<float>(input)};
+    return form == kPerRow ? RowFactor{.rows = args.in<float>(input), .period = count}
+                           : RowFactor{};
+  }
+
   Form form = kAbsent;
   int64_t count = 1;  // Values for rows repeat after so many.
 };
@@ -63,14 +69,8 @@ Kernel NormalizeRowsKernel(const Normalize& op, Facts inputs, NormFactor scale, 
   const auto normalize = ActiveLoops().normalize;
   return SureKernel(VectorKernelName("normalize"), [=](const KernelArgs& args) {
     ParallelFor(args.pool, view.outer, size / 2 + 50, [&](int64_t begin, int64_t end) {
-      RowNorm norm = {op.epsilon, op.center};
-      if (scale.form == NormFactor::kPerColumn) norm.scales = args.in<float>(1);
-      if (bias.form == NormFactor::kPerColumn) norm.biases = args.in<float>(2);
-      for (int64_t row = begin; row < end; ++row) {
-        if (scale.form == NormFactor::kPerRow) norm.gain = args.in<float>(1)[row % scale.count];
-        if (bias.form == NormFactor::kPerRow) norm.offset = args.in<float>(2)[row % bias.count];
-        normalize(args.in<float>(0) + row * size, args.out<float>(0) + row * size, size, norm);
-      }
+      normalize(args.in<float>(0), args.out<float>(0), begin, end,
+                {size, op.epsilon, op.center, scale.In(args, 1), bias.In(args, 2)});
     });
   });
 }

@@ -16,6 +16,9 @@
 namespace tenon {
 namespace {
 
+// A plan holds an entry for each output along an axis, and padding alone can make many of those.
+constexpr int64_t kMaxPoolGrowth = int64_t{1} << 20;
+
 PoolSpan SpanOfWindow(const WindowAxis& axis, int64_t output, bool count_padding) {
   const int64_t start = output * axis.stride - axis.pad_before;
   const auto cells_before = [&](int64_t end) {
@@ -57,6 +60,12 @@ class PoolOp final : public OpWith<Pool> {
     TENON_ASSIGN_OR_RETURN(Dims shape,
                            InferWindow(op.window, Dims(x.shape.begin() + 1, x.shape.end() - 1),
                                        Dims(op.kernel.begin(), op.kernel.end())));
+    for (int i = 0; i < spatial_rank; ++i) {
+      const Dim growth = shape[i] - x.shape[i + 1];
+      if (growth.is_number() && growth.number() > kMaxPoolGrowth) {
+        return Exhausted("padding can lengthen an axis by at most ", kMaxPoolGrowth);
+      }
+    }
     shape.insert(shape.begin(), x.shape.front());
     shape.push_back(x.shape.back());
     for (Fact& output : outputs) output.shape = shape;

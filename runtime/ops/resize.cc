@@ -19,7 +19,7 @@ constexpr int kResizeScales = 2;
 constexpr int kResizeSizes = 3;
 
 // A plan holds a table with entries for each output along an axis.
-constexpr int64_t kMaxResizedLength = int64_t{1} << 26;
+constexpr int64_t kMaxResizedLength = int64_t{1} << 24;
 
 // Exporters write an empty tensor for an input that they mean to leave out.
 bool IsGiven(Facts inputs, int input) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -109,6 +110,21 @@ double CyclesOfUnary(UnaryKind kind) {
   return cheap ? 0.3 : 1;
 }
 
+Kernel FloatTestKernel(const Unary& op, Facts inputs, const Fact& output) {
+  // Nothing equals NaN, so it stands for an infinity that is not looked for.
+  using Limits = std::numeric_limits<float>;
+  const float low = op.alpha != 0 ? -Limits::infinity() : Limits::quiet_NaN();
+  const float high = op.beta != 0 ? Limits::infinity() : Limits::quiet_NaN();
+  return ElementwiseKernel(
+      VectorKernelName("test"), inputs, 1, output, 0.2,
+      [=, loops = &ActiveLoops()](const void* const* in, void* out, int64_t n) {
+        const auto* x = static_cast<const float*>(in[0]);
+        auto* y = static_cast<uint8_t*>(out);
+        if (op.kind == UnaryKind::kIsNan) return loops->is_nan(x, y, n);
+        loops->is_either(x, y, n, low, high);
+      });
+}
+
 class UnaryOp final : public OpWith<Unary> {
  public:
   using OpWith::OpWith;
@@ -154,6 +170,9 @@ class UnaryOp final : public OpWith<Unary> {
         loop != nullptr && type == DataType::kFloat32) {
       return FloatMapKernel("map", inputs, outputs[0], CyclesOfUnary(op.kind), loop, op.alpha,
                             op.beta);
+    }
+    if (type == DataType::kFloat32 && result == DataType::kBool) {
+      return FloatTestKernel(op, inputs, outputs[0]);
     }
     const bool exact = IsInteger(type) && ApplyIntegerUnary(op, type, {});
     return ElementwiseKernel(

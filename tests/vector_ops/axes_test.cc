@@ -114,6 +114,8 @@ TEST_F(AxesTest, Softmax) {
   }
   EXPECT_TRUE(KernelMatchesReference(MakeOp(Softmax{0}), {Random({50, 600})}, {0, 2e-6}));
   EXPECT_TRUE(KernelMatchesReference(MakeOp(Softmax{1}), {Random({600, 50})}, {0, 2e-6}));
+  EXPECT_TRUE(
+      KernelMatchesReference(MakeOp(Softmax{1}), {RandomWithSpecials({333, 2})}, {0, 2e-6}));
 }
 
 TEST_F(AxesTest, Normalizes) {
@@ -138,6 +140,8 @@ TEST_F(AxesTest, Normalizes) {
     }
   }
   EXPECT_TRUE(KernelMatchesReference(MakeOp(Normalize{}), {Random({12, 5000})}, kFewRoundings));
+  EXPECT_TRUE(KernelMatchesReference(MakeOp(Normalize{}), {Random({900, 19}), Random({900, 1})},
+                                     kFewRoundings));
 }
 
 TEST_F(AxesTest, NormalizesLocalResponses) {
@@ -160,6 +164,10 @@ TEST_F(AxesTest, PoolValues) {
   op.count_padding = true;  // The last window hangs over the padding, and that cell does not count.
   EXPECT_TRUE(Gives(MakeOp(op), {x}, Floats({1, 3, 1}, {1, 11 / 3.0, 3}), kFewRoundings));
 
+  op.window.pads_after = {1 << 30};
+  op.window.ceil_mode = false;
+  EXPECT_THAT(ErrorOf(MakeOp(op), {x}), testing::HasSubstr("padding can lengthen"));
+
   const OwnedTensor image = Floats({1, 2, 2, 2}, {0, 0, 9, 0, 0, 8, 9, 0});
   Pool max = {PoolKind::kMax, {2, 2}};
   EXPECT_THAT(ToDoubles(RunReference(MakeOp(max), {image}, 2).value()[1]),
@@ -175,6 +183,7 @@ TEST_F(AxesTest, PoolsRandomWindows) {
   };
   std::vector<std::pair<Pool, TensorShape>> cases = {{{.kernel = {17, 17}}, {1, 17, 17, 9}},
                                                      {{.kernel = {2}}, {1, 3, 2100}},
+                                                     {{.kernel = {2, 2}}, {2, 4, 9, 5}},
                                                      {{.kernel = {3, 3}}, {1, 12, 40, 64}}};
   for (int round = 0; round < 30; ++round) {
     Pool op = {.window = {.ceil_mode = round % 2 == 0}, .count_padding = round % 4 < 2};

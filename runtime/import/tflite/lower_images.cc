@@ -23,7 +23,8 @@ void WriteResized(Lowering& n, ResizeMode mode, ResizeCoordinates half_pixel) {
   Resize resize = {.mode = mode,
                    .coordinates = ResizeCoordinates::kAsymmetric,
                    .rounding = ResizeRounding::kFloor,
-                   .axes = {1, 2}};
+                   .axes = {1, 2},
+                   .multiplies_by_step = true};
   if (options.half_pixel_centers()) resize.coordinates = half_pixel;
   if (options.align_corners()) {
     if (options.half_pixel_centers()) {

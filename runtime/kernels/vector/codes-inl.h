@@ -120,24 +120,35 @@ inline void LookUpBytes(const uint8_t* x, uint8_t* y, int64_t n, const uint8_t* 
 #endif
 }
 
-inline void AddCodes(const int8_t* a, const int8_t* b, int8_t* y, int64_t n,
-                     const WeightedSum& weights, Bounds bounds) {
+// Like Generate, for int8 results that `at` gives as int16, and that are kept within `bounds`.
+template <typename Function>
+HWY_INLINE void GenerateBounded(int8_t* y, int64_t n, Bounds bounds, Function at) {
   const I16 low = hn::Set(kI16, static_cast<int16_t>(bounds.low));
   const I16 high = hn::Set(kI16, static_cast<int16_t>(bounds.high));
   const hn::Rebind<int8_t, hn::ScalableTag<int16_t>> narrow;
-  Generate(narrow, y, n, [=, sum = weights](int64_t i) TENON_LANES {
-    const I16 total = Weigh(LoadAsShorts(a + i), LoadAsShorts(b + i), sum);
-    return hn::DemoteTo(narrow, hn::Min(hn::Max(total, low), high));
+  Generate(narrow, y, n, [=](int64_t i) TENON_LANES {
+    return hn::DemoteTo(narrow, hn::Min(hn::Max(at(i), low), high));
+  });
+}
+
+inline void AddCodes(const int8_t* a, const int8_t* b, int8_t* y, int64_t n,
+                     const WeightedSum& weights, Bounds bounds) {
+  GenerateBounded(y, n, bounds, [=, sum = weights](int64_t i) TENON_LANES {
+    return Weigh(LoadAsShorts(a + i), LoadAsShorts(b + i), sum);
   });
 }
 
 inline void MultiplyCodes(const int8_t* a, const int8_t* b, int8_t* y, int64_t n,
                           const CodeProduct& product, Bounds bounds) {
-  const float low = bounds.low - product.zero_point;
-  const float high = bounds.high - product.zero_point;
-  GenerateCodes(y, n, [=, p = product](int64_t i) TENON_LANES {
-    const F32 exact = LoadCentered(a + i, p.a_zero) * LoadCentered(b + i, p.b_zero);
-    return RoundAndShift(Clamp(exact * Splat(p.scale), low, high), p.zero_point);
+  const I16 a_zero = hn::Set(kI16, static_cast<int16_t>(product.a_zero));
+  const I16 b_zero = hn::Set(kI16, static_cast<int16_t>(product.b_zero));
+  const I16 zero_point = hn::Set(kI16, static_cast<int16_t>(product.zero_point));
+  // From this scale up, every product but 0 saturates.
+  const F32 scale = Splat(std::min(product.scale, 256.0F));
+  GenerateBounded(y, n, bounds, [=](int64_t i) TENON_LANES {
+    const I16 scaled =
+        ScaleProduct(LoadAsShorts(a + i) - a_zero, LoadAsShorts(b + i) - b_zero, scale);
+    return hn::SaturatedAdd(scaled, zero_point);
   });
 }
 

@@ -90,6 +90,20 @@ inline UnaryLoop FindUnary(UnaryKind kind) {
   // clang-format on
 }
 
+HWY_INLINE I32 OneWhere(hn::Mask<hn::ScalableTag<float>> mask) {
+  return hn::IfThenElseZero(hn::RebindMask(kI32, mask), hn::Set(kI32, 1));
+}
+
+inline void MapIsNan(const float* x, uint8_t* y, int64_t n) {
+  GenerateCodes(y, n, [=](int64_t i) TENON_LANES { return OneWhere(hn::IsNaN(Load(x + i))); });
+}
+
+inline void MapIsEither(const float* x, uint8_t* y, int64_t n, float first, float second) {
+  GenerateCodes(y, n, [=](int64_t i) TENON_LANES {
+    return OneWhere(hn::Or(Load(x + i) == Splat(first), Load(x + i) == Splat(second)));
+  });
+}
+
 template <BinaryKind kKind>
 HWY_INLINE F32 ApplyBinary(F32 a, F32 b) {
   using enum BinaryKind;

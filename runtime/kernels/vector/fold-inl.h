@@ -49,19 +49,20 @@ HWY_INLINE void FoldCells(const T* x, const Windows& w, int64_t channel, V ident
   }
 #pragma GCC unroll 4
   for (int v = 0; v < kCount; ++v) {
-    const int64_t first = channel + v * kWidth;
-    emit(totals[v], first, kCount > 1 ? kWidth : w.channels - first);
+    emit(totals[v], channel + v * kWidth, kCount > 1);
   }
 }
 
-// `store(total, where, channels left)` takes each vector of results.
+// `store(total, where, room)` takes each vector of results.
 template <ReduceKind kKind, int64_t kWidth, typename T, typename Result, typename V,
           typename Loader, typename Store>
 HWY_INLINE void FoldEachWindow(const T* x, Result* y, const Windows w, V identity, Loader load,
                                Store store) {
-  for (int64_t window = 0; window < w.count; ++window, x += w.step, y += w.channels) {
-    const auto emit = [&](V total, int64_t channel, int64_t left)
-                          TENON_LANES { store(total, y + channel, left); };
+  for (Result* const end = y + w.count * w.channels; y < end; x += w.step, y += w.channels) {
+    const auto emit = [&](V total, int64_t channel, bool whole) TENON_LANES {
+      // Lanes past the last channel may be stored if a later window will write over them.
+      store(total, y + channel, whole ? kWidth : end - (y + channel));
+    };
     int64_t c = 0;
     if constexpr (kWidth > 1) {
       for (; c + 4 * kWidth <= w.channels; c += 4 * kWidth) {
@@ -114,15 +115,37 @@ inline void FoldWindows(const void* x, float* y, const Windows& windows, const F
 }
 
 template <typename T>
-void MaxOfWindowsOf(const void* x, void* y, const Windows& windows) {
+void MaxOfWindowsOf(const void* source, void* target, const Windows& windows) {
   using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
   using Limits = std::numeric_limits<T>;
   constexpr T kLowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  FoldEachWindow<ReduceKind::kMax, kLanesOf<D>>(
-      static_cast<const T*>(x), static_cast<T*>(y), windows, hn::Set(D(), kLowest),
-      [](const T* cell) TENON_LANES { return hn::LoadU(D(), cell); },
-      [](hn::Vec<D> most, T* where, int64_t left)
-          TENON_LANES { StoreUpTo(most, D(), where, left); });
+  constexpr int64_t kWidth = kLanesOf<D>;
+  const T* x = static_cast<const T*>(source);
+  T* y = static_cast<T*>(target);
+  const Windows w = windows;
+  const auto load = [](const T* cell) TENON_LANES { return hn::LoadU(D(), cell); };
+  const auto store = [](V most, T* where, int64_t room)
+                         TENON_LANES { StoreUpTo(most, D(), where, room); };
+  // The usual 2x2 and 3x3 windows cost less than the loops over their cells would.
+  const auto square = [&]<int kSide>() TENON_LANES {
+    for (T* const end = y + w.count * w.channels; y < end; x += w.step, y += w.channels) {
+      for (int64_t c = 0; c < w.channels; c += kWidth) {
+        V most = load(x + c);
+#pragma GCC unroll 8
+        for (int i = 1; i < kSide * kSide; ++i) {
+          const T* cell = x + i / kSide * w.cell_steps[1] + i % kSide * w.cell_steps[2];
+          most = Combine<ReduceKind::kMax>(most, load(cell + c));
+        }
+        store(most, y + c, end - (y + c));
+      }
+    }
+  };
+  if (kWidth > 1 && w.cells[0] == 1 && w.cells[1] == w.cells[2]) {
+    if (w.cells[1] == 2) return square.template operator()<2>();
+    if (w.cells[1] == 3) return square.template operator()<3>();
+  }
+  FoldEachWindow<ReduceKind::kMax, kWidth>(x, y, w, hn::Set(D(), kLowest), load, store);
 }
 
 inline void MaxOfWindows(const void* x, void* y, const Windows& windows, DataType type) {

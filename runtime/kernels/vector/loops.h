@@ -77,14 +77,19 @@ struct Extreme {
   bool last_of_ties = false;
 };
 
-// normalised * gain * scales[i] + biases[i]. Without scales they are 1; without biases, `offset`.
+// A scale or a bias: none, a value for each column, or values for rows that repeat after `period`.
+struct RowFactor {
+  const float* columns = nullptr;
+  const float* rows = nullptr;
+  int64_t period = 1;
+};
+
 struct RowNorm {
+  int64_t size = 1;
   float epsilon = 0;
   bool center = true;
-  float gain = 1;
-  float offset = 0;
-  const float* scales = nullptr;
-  const float* biases = nullptr;
+  RowFactor scale;
+  RowFactor bias;
 };
 
 // One output pixel between two input pixels, which are given as offsets in elements.
@@ -107,6 +112,10 @@ struct VectorLoops {
   BinaryLoop (*find_binary)(BinaryKind kind);
   UnaryLoop (*find_power)(float exponent);  // The loop takes the exponent as alpha.
 
+  // Whether each element is NaN, or either of two values.
+  void (*is_nan)(const float* x, uint8_t* y, int64_t n);
+  void (*is_either)(const float* x, uint8_t* y, int64_t n, float first, float second);
+
   // As the Quantize operator does.
   void (*quantize)(const float* x, void* codes, int64_t n, const CodeScale& scale);
   void (*dequantize)(const void* codes, float* y, int64_t n, const CodeScale& scale);
@@ -127,7 +136,8 @@ struct VectorLoops {
   void (*find_extremes)(const void* x, int32_t* indices, const Lines& lines,
                         const Extreme& extreme);
   void (*softmax)(const float* x, float* y, const Lines& lines, float beta, bool logarithm);
-  void (*normalize)(const float* x, float* y, int64_t n, const RowNorm& norm);
+  void (*normalize)(const float* x, float* y, int64_t first_row, int64_t end_row,
+                    const RowNorm& norm);
   // a + b are the sums of the input, output, forget and candidate gates, `n` of each.
   void (*step_lstm)(const float* a, const float* b, float* cell, float* hidden, int64_t n,
                     Bounds cell_bounds);

@@ -22,18 +22,25 @@ template <typename To, typename From>
 void ConvertRow(const void* source, void* target, int64_t n) {
   const From* __restrict x = static_cast<const From*>(source);
   To* __restrict y = static_cast<To*>(target);
-  for (int64_t i = 0; i < n; ++i) y[i] = ConvertElement<To>(x[i]);
+  for (int64_t i = 0; i < n; ++i) {
+    if constexpr (std::is_same_v<From, Bool>) {
+      y[i] = ConvertElement<To>(std::min<uint8_t>(x[i].byte, 1));  // A form that GCC vectorises.
+    } else {
+      y[i] = ConvertElement<To>(x[i]);
+    }
+  }
 }
 
 // Whole models' weights come this way.
 template <>
 void ConvertRow<float, Float16>(const void* source, void* target, int64_t n) {
   const auto* __restrict x = static_cast<const uint16_t*>(source);
-  auto* __restrict y = static_cast<uint32_t*>(target);
+  auto* __restrict y = static_cast<float*>(target);
   for (int64_t i = 0; i < n; ++i) {
     const uint32_t magnitude = (x[i] & 0x7FFFU) << 13;
     const auto bits = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
-    y[i] = bits | (magnitude >= 0x7C00U << 13 ? 0x7F800000U : 0) | (x[i] & 0x8000U) << 16;
+    const uint32_t not_finite = magnitude >= 0x7C00U << 13 ? 0x7F800000U : 0;
+    y[i] = std::bit_cast<float>(bits | not_finite | (x[i] & 0x8000U) << 16);
   }
 }
 
@@ -77,6 +84,8 @@ RowLoop FindOrdering(BinaryKind kind) {
 
 constexpr auto kLesser = [](auto a, auto b) { return std::min(a, b); };
 constexpr auto kGreater = [](auto a, auto b) { return std::max(a, b); };
+constexpr auto kBothOfTwo = [](uint8_t a, uint8_t b) { return std::min(a, b) != 0; };
+constexpr auto kAnyOfTwo = [](uint8_t a, uint8_t b) { return (a | b) != 0; };
 constexpr auto kOneOfTwo = [](uint8_t a, uint8_t b) { return (a == 0) != (b == 0); };
 
 template <typename T>
@@ -95,8 +104,8 @@ RowLoop FindIntegerBinary(BinaryKind kind) {
 }
 
 RowLoop FindLogicalBinary(BinaryKind kind) {
-  if (kind == BinaryKind::kAnd) return CombineRows<uint8_t, std::logical_and<>>;
-  if (kind == BinaryKind::kOr) return CombineRows<uint8_t, std::logical_or<>>;
+  if (kind == BinaryKind::kAnd) return CombineRows<uint8_t, decltype(kBothOfTwo)>;
+  if (kind == BinaryKind::kOr) return CombineRows<uint8_t, decltype(kAnyOfTwo)>;
   if (kind == BinaryKind::kXor) return CombineRows<uint8_t, decltype(kOneOfTwo)>;
   return nullptr;
 }

@@ -198,6 +198,28 @@ HWY_INLINE I16 Weigh(I16 a, I16 b, const WeightedSum& sum) {
 #endif
 }
 
+// a * b * scale, rounded with ties to even and saturated to int16. It must fit in int32.
+HWY_INLINE I16 ScaleProduct(I16 a, I16 b, F32 scale) {
+#if TENON_ON_NEON
+  const auto finish = [=](int32x4_t product) TENON_LANES {
+    return vcvtnq_s32_f32(vcvtq_f32_s32(product) * scale.raw);
+  };
+  const int32x4_t low = finish(vmull_s16(vget_low_s16(a.raw), vget_low_s16(b.raw)));
+  return I16(vqmovn_high_s32(vqmovn_s32(low), finish(vmull_high_s16(a.raw, b.raw))));
+#elif TENON_ON_AVX2
+  const auto finish = [=](__m256i product) TENON_LANES {
+    return _mm256_cvtps_epi32(_mm256_cvtepi32_ps(product) * scale.raw);
+  };
+  const __m256i low = _mm256_mullo_epi16(a.raw, b.raw);
+  const __m256i high = _mm256_mulhi_epi16(a.raw, b.raw);
+  return I16{_mm256_packs_epi32(finish(_mm256_unpacklo_epi16(low, high)),
+                                finish(_mm256_unpackhi_epi16(low, high)))};
+#else
+  const auto rounded = static_cast<int32_t>(std::rint(a.raw * b.raw * scale.raw));
+  return hn::DemoteTo(kI16, hn::Set(kI32, rounded));
+#endif
+}
+
 // Like Generate, for 8- or 16-bit results that `at` gives as int32 within T's range.
 template <typename T, typename Function>
 HWY_INLINE void GenerateCodes(T* y, int64_t n, Function at) {
