@@ -97,7 +97,14 @@ std::chrono::system_clock::time_point Connection::Deadline() const {
   return options_.timeout.count() > 0 ? Clock::now() + options_.timeout : Clock::time_point::max();
 }
 
+absl::Status Connection::TimedOut() const {
+  return absl::DeadlineExceededError(
+      absl::StrCat("no answer came from ", options_.address, " within the timeout"));
+}
+
 absl::Status Connection::Explain(const grpc::Status& status) const {
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED && options_.timeout.count() > 0)
+    return TimedOut();
   if (status.error_code() != grpc::UNAVAILABLE ||
       channel_->GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE) {
     return FromGrpc(status);

@@ -26,6 +26,7 @@ class Connection {
   void Authorize(grpc::ClientContext& context) const;
   // When a call that starts now times out.
   std::chrono::system_clock::time_point Deadline() const;
+  absl::Status TimedOut() const;
   // The status, in plain words where the fault lies in reaching the server.
   absl::Status Explain(const grpc::Status& status) const;
 

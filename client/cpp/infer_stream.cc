@@ -40,8 +40,7 @@ class InferStream::State {
     if (pending_.empty()) return absl::FailedPreconditionError("no request awaits its answer");
     Pending& oldest = pending_.front();
     while (!oldest.answer) {
-      if (!Advance(oldest.deadline))
-        oldest.answer = absl::DeadlineExceededError("no answer came within the timeout");
+      if (!Advance(oldest.deadline)) oldest.answer = connection_->TimedOut();
     }
     absl::StatusOr<Answer> answer = *std::move(oldest.answer);
     pending_.pop_front();

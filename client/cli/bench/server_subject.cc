@@ -135,7 +135,9 @@ class ServerSubject : public Subject {
     // A server that has stopped answering would not answer this either.
     if (!Interrupted() && !run.failures.contains(kNoAnswer)) counts.server.Add(ServerTotals());
     counts.server.Add(totals_before, -1);
-    if (const auto [requests, queue, compute] = counts.server; requests > 0) {
+    // Totals run backward over a restart.
+    const auto [requests, queue, compute] = counts.server;
+    if (requests > 0 && queue.count() >= 0 && compute.count() >= 0) {
       run.server = ServerShare{Milliseconds(queue).count() / requests,
                                Milliseconds(compute).count() / requests};
     }

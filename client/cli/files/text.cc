@@ -165,6 +165,7 @@ absl::Status ExplainMisfit(const std::vector<Reading>& readings, const TensorInf
   std::string message =
       absl::StrCat("the file has ", Counted(plain.count(), "value"), " on ",
                    Counted(plain.rows().size(), "line"), ", but ", DescribeValuesWanted(declared));
+  if (plain.count() == 0) return Invalid(message);
   const auto fits = [&](const Reading& each) { return each.ShapeIn(declared).has_value(); };
   if (const auto near = std::ranges::find_if(readings, fits); near != readings.end()) {
     absl::StrAppend(&message, "\n", DescribeDifference(*near, plain));
@@ -189,7 +190,7 @@ absl::StatusOr<std::vector<Reading>> ListReadings(absl::string_view text,
     return readings;
   }
   absl::StatusOr<TextTable> unsplit = SplitTable(text, false, options);
-  if (!unsplit.ok()) return readings;
+  if (!unsplit.ok() || unsplit->rows.empty() || plain.rows().empty()) return readings;
   Reading commas = {.table = &tables.emplace_back(*std::move(unsplit)), .decimal_commas = true};
   const auto is_other = [](absl::string_view cell) {
     return absl::StartsWith(cell, ",") || absl::EndsWith(cell, ",") ||
