@@ -1,4 +1,4 @@
-"""Trains the demo's digit classifier, and writes models/digits.onnx and samples/.
+"""Trains the demo's digit classifier, and writes models/ and samples/.
 
 The data is scikit-learn's copy of "Optical Recognition of Handwritten Digits" by E. Alpaydin and
 C. Kaynak (UCI Machine Learning Repository, 1998, CC BY 4.0): 1,797 images of 8 by 8 cells, each a
@@ -106,7 +106,7 @@ def main() -> None:
     print(f"{(guesses == labels[:HELD_OUT]).sum()} of {HELD_OUT} held-out digits are right")
 
     onnx.save(to_onnx(weights), HERE / "models/digits.onnx")
-    (HERE / "digit_labels.txt").write_text("\n".join(NAMES) + "\n")
+    (HERE / "models/digits_labels.txt").write_text("\n".join(NAMES) + "\n")
     for digit in range(10):
         first = np.flatnonzero(labels[:HELD_OUT] == digit)[:1]
         np.save(HERE / f"samples/digit_{digit}.npy", images[first])
