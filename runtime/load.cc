@@ -30,7 +30,7 @@ absl::StatusOr<ModelFile> ImportFile(const std::string& path, MemoryBudget* budg
   if (!S_ISREG(facts.st_mode)) return Invalid("it is not a file");
   TENON_ASSIGN_OR_RETURN(const Reservation peak,
                          Reservation::Make(budget, kLoadPeakFactor * facts.st_size));
-  TENON_ASSIGN_OR_RETURN(const Buffer file, ReadFile(path));
+  TENON_ASSIGN_OR_RETURN(Buffer file, ReadFile(path));
   const absl::string_view text(file.as<char>(), file.size());
   if (text.empty()) return Invalid("the file is empty");
   if (absl::StartsWith(text, "version https://git-lfs")) {
@@ -39,7 +39,7 @@ absl::StatusOr<ModelFile> ImportFile(const std::string& path, MemoryBudget* budg
   if (absl::ClippedSubstr(text, 4, 4) == "TFL3" || absl::EndsWithIgnoreCase(path, ".tflite")) {
     return ModelFile{"tflite", ImportTflite(file)};
   }
-  return ModelFile{"onnx", ImportOnnx(file, path)};
+  return ModelFile{"onnx", ImportOnnx(std::move(file), path, budget)};
 }
 
 absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget) {

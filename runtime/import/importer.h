@@ -23,8 +23,9 @@ struct ImportedModel {
   absl::StatusOr<Graph> graph;
 };
 
-// `path` locates external data.
-ImportedModel ImportOnnx(const Buffer& file, const std::string& path);
+// `file` is dropped once it is parsed. `path` locates external data, which is charged to `budget`
+// until the call returns.
+ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* budget = nullptr);
 ImportedModel ImportTflite(const Buffer& file);
 
 // The names in each importer's table, sorted; with their domain where it is not the default.

@@ -15,6 +15,9 @@
 namespace tenon {
 namespace {
 
+constexpr std::chrono::seconds kTimeLimit{20};
+constexpr size_t kMemoryLimit = size_t{1} << 30;
+
 absl::StatusOr<size_t> RunInFolder(const Network& network, absl::string_view folder) {
   std::vector<OwnedTensor> tensors;
   for (const BindingInfo& input : network.inputs()) {
@@ -30,7 +33,8 @@ absl::StatusOr<size_t> RunInFolder(const Network& network, absl::string_view fol
       const InputTensors inputs,
       MakeInputTensors(network.inputs(), std::vector<ConstTensor>(tensors.begin(), tensors.end())));
   OutputTensors outputs = MakeOutputTensors(network.outputs());
-  TENON_RETURN_IF_ERROR(network.Run(inputs, outputs));
+  const RunOptions options = {.deadline = std::chrono::steady_clock::now() + kTimeLimit};
+  TENON_RETURN_IF_ERROR(network.Run(inputs, outputs, options));
   for (const OutputTensor& output : outputs) {
     TENON_ASSIGN_OR_RETURN(const NpyFile npy, WriteNpy(output.allocated));
     std::ofstream file(absl::StrCat(folder, "/output", output.id, ".npy"), std::ios::binary);
@@ -40,11 +44,12 @@ absl::StatusOr<size_t> RunInFolder(const Network& network, absl::string_view fol
   return outputs.size();
 }
 
-absl::StatusOr<size_t> Obey(absl::string_view line, std::shared_ptr<const Network>& network) {
+absl::StatusOr<size_t> Obey(absl::string_view line, std::shared_ptr<const Network>& network,
+                            MemoryBudget& budget) {
   if (absl::ConsumePrefix(&line, "run ") && network) return RunInFolder(*network, line);
   if (!absl::ConsumePrefix(&line, "load ")) return Invalid("expected a model to load");
   network = nullptr;
-  TENON_ASSIGN_OR_RETURN(network, Network::Load(std::string(line)));
+  TENON_ASSIGN_OR_RETURN(network, Network::Load(std::string(line), {.budget = &budget}));
   return network->outputs().size();
 }
 
@@ -52,9 +57,10 @@ absl::StatusOr<size_t> Obey(absl::string_view line, std::shared_ptr<const Networ
 }  // namespace tenon
 
 int main() {
+  tenon::MemoryBudget budget(tenon::kMemoryLimit);
   std::shared_ptr<const tenon::Network> network;
   for (std::string line; std::getline(std::cin, line);) {
-    const absl::StatusOr<size_t> count = tenon::Obey(line, network);
+    const absl::StatusOr<size_t> count = tenon::Obey(line, network, budget);
     std::cout << (count.ok() ? absl::StrCat("ok ", *count) : count.status().ToString()) << '\n'
               << std::flush;
   }

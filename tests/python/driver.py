@@ -1,5 +1,6 @@
 """The runtime in one long-lived process (tests/driver), for tests of many small ONNX models."""
 
+import os
 import subprocess
 
 import numpy as np
@@ -49,6 +50,11 @@ class Driver:
             return 0
         process.communicate()
         return process.returncode
+
+
+def seeds(count):
+    """The first `count`, unless TENON_TEST_SEEDS=START:STOP asks for others."""
+    return range(*map(int, os.environ.get("TENON_TEST_SEEDS", f"0:{count}").split(":")))
 
 
 def storable(array):

@@ -225,6 +225,28 @@ def test_external_data_beside_the_target_of_a_link(tenon, tmp_path):
     assert_doubles(tenon, link)
 
 
+def with_more_weights(path, offsets, count):
+    model = onnx.load(path, load_external_data=False)
+    for offset in offsets:
+        weights = model.graph.initializer.add()
+        weights.CopyFrom(model.graph.initializer[0])
+        weights.name, weights.dims[0] = f"w{offset}", count
+        weights.external_data.add(key="offset", value=str(offset))
+        model.graph.output.add(name=weights.name)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def test_external_data_cannot_fill_the_memory(tenon, tmp_path):
+    with (tmp_path / "weights.bin").open("wb") as sparse:
+        sparse.truncate(1 << 32)
+    with pytest.raises(RefusedError, match="RESOURCE_EXHAUSTED"):
+        tenon.load_file(with_more_weights(save_with_external_data(tmp_path), [12], 1 << 29))
+    (tmp_path / "weights.bin").write_bytes(bytes(1000))
+    with pytest.raises(RefusedError, match="overlap"):
+        tenon.load_file(with_more_weights(save_with_external_data(tmp_path), [12, 16], 200))
+
+
 @pytest.mark.parametrize(
     ("location", "settings", "cause"),
     [

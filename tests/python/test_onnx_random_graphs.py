@@ -1,19 +1,14 @@
-"""Random graphs give ONNX Runtime's answers, whatever the passes make of them.
-
-TENON_TEST_SEEDS=START:STOP tries other seeds, or more.
-"""
-
-import os
+"""Random graphs give ONNX Runtime's answers, whatever the passes make of them."""
 
 import numpy as np
 import onnx
 import pytest
-from driver import RefusedError, tenon_fixture  # noqa: F401
+from driver import RefusedError, seeds, tenon_fixture  # noqa: F401
 from random_graph import RandomGraph
 from random_quantized_steps import QUANTIZED_STEPS
 from random_steps import FLOAT_STEPS
 
-SEEDS = range(*map(int, os.environ.get("TENON_TEST_SEEDS", "0:200").split(":")))
+SEEDS = seeds(200)
 
 
 def check_graph(tenon, graph):

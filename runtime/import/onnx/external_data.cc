@@ -57,6 +57,8 @@ absl::StatusOr<Buffer> ExternalData::Read(const std::string& location, uint64_t 
   if (size > file_size - std::min(file.bytes_read, file_size)) {
     return Invalid("its tensors overlap");
   }
+  // Twice, since lowering may keep the weights in another layout too.
+  TENON_ASSIGN_OR_RETURN(reservations_.emplace_back(), Reservation::Make(budget_, 2 * size));
   TENON_ASSIGN_OR_RETURN(const Buffer buffer, Buffer::Allocate(size));
   stream.seekg(static_cast<std::streamoff>(offset));
   if (!stream.read(buffer.as<char>(), static_cast<std::streamsize>(size))) {

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/reservation.h"
 #include "runtime/base/status.h"
 
 namespace tenon::onnx {
@@ -13,7 +15,9 @@ namespace tenon::onnx {
 // its target: that is how a Hugging Face cache and a Kubernetes volume are laid out.
 class ExternalData {
  public:
-  explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
+  // What is read counts against `budget`, which may be null, for as long as this lives.
+  ExternalData(std::string model_path, MemoryBudget* budget)
+      : model_path_(std::move(model_path)), budget_(budget) {}
 
   // `location` is relative to the model's folder. Equal ranges share one buffer.
   absl::StatusOr<Buffer> Read(const std::string& location, uint64_t offset, uint64_t size);
@@ -27,6 +31,8 @@ class ExternalData {
   absl::StatusOr<std::string> Resolve(const std::string& location) const;
 
   std::string model_path_;
+  MemoryBudget* budget_;
+  std::vector<Reservation> reservations_;
   std::map<std::string, DataFile> files_;  // By resolved path.
 };
 

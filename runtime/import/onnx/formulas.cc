@@ -3,6 +3,7 @@
 #include "runtime/ops/cast.h"
 #include "runtime/ops/concat.h"
 #include "runtime/ops/expand.h"
+#include "runtime/ops/gather.h"
 #include "runtime/ops/range.h"
 #include "runtime/ops/reshape.h"
 #include "runtime/ops/select.h"
@@ -53,6 +54,8 @@ ValueId Formulas::Sizes(ValueId x) { return Add(Shape{}, {x}); }
 ValueId Formulas::Sizes(ValueId x, int64_t begin, int64_t end) {
   return Sliced(Sizes(x), 0, begin, end);
 }
+
+ValueId Formulas::Size(ValueId x, int64_t axis) { return Add(Gather{}, {Sizes(x), List({axis})}); }
 
 ValueId Formulas::AxesFrom(ValueId x, int64_t first) {
   return Sliced(Iota(Sizes(Sizes(x))), 0, first, kToEnd);

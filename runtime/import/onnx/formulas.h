@@ -57,7 +57,7 @@ class Formulas {
   // These give int64 vectors, of one entry where they speak of a single size.
   ValueId Sizes(ValueId x);
   ValueId Sizes(ValueId x, int64_t begin, int64_t end);
-  ValueId Size(ValueId x, int64_t axis) { return Sizes(x, axis, axis == -1 ? kToEnd : axis + 1); }
+  ValueId Size(ValueId x, int64_t axis);
   // The axes of x from `first` on.
   ValueId AxesFrom(ValueId x, int64_t first);
   // 0, 1, ... count - 1.

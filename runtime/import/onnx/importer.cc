@@ -1,5 +1,6 @@
 #include "runtime/import/importer.h"
 
+#include "runtime/import/onnx/external_data.h"
 #include "runtime/import/onnx/operators.h"
 #include "runtime/import/onnx/scope.h"
 
@@ -60,8 +61,9 @@ absl::StatusOr<Graph> LowerModel(const ModelDef& model, int64_t node_count) {
 }  // namespace
 }  // namespace onnx
 
-ImportedModel ImportOnnx(const Buffer& file, const std::string& path) {
-  const absl::StatusOr<onnx::ModelDef> model = onnx::ReadModel(file, path);
+ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* budget) {
+  onnx::ExternalData external_data(path, budget);
+  const absl::StatusOr<onnx::ModelDef> model = onnx::ReadModel(std::move(file), external_data);
   if (!model.ok()) return {.graph = model.status()};
   ImportedModel imported = {.inputs = onnx::BindingsOf(model->graph.inputs),
                             .outputs = onnx::BindingsOf(model->graph.outputs),

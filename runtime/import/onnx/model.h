@@ -14,6 +14,7 @@
 
 namespace tenon::onnx {
 
+class ExternalData;
 struct GraphDef;
 using Names = std::vector<std::string>;
 
@@ -72,8 +73,7 @@ struct ModelDef {
   std::map<std::tuple<std::string, std::string, std::string>, FunctionDef> functions;
 };
 
-// `path` locates external data.
-absl::StatusOr<ModelDef> ReadModel(const Buffer& file, const std::string& path);
+absl::StatusOr<ModelDef> ReadModel(Buffer file, ExternalData& external_data);
 
 // Sorts the nodes and finds the captures, once the subgraphs have theirs. Refuses a cycle, and a
 // name that is defined twice.

@@ -77,7 +77,7 @@ absl::StatusOr<OwnedTensor> ReadInlineTensor(const TensorInfo& info, const schem
 // Empties each tensor of the messages as it goes, so that weights are not held twice.
 class Reader {
  public:
-  explicit Reader(const std::string& path) : external_data_(path) {}
+  explicit Reader(ExternalData& external_data) : external_data_(external_data) {}
 
   absl::StatusOr<GraphDef> TakeGraph(schema::Graph& proto,
                                      const std::vector<absl::string_view>& more_initializers = {}) {
@@ -198,7 +198,7 @@ class Reader {
     return OwnedTensor::Create(info, std::move(bytes));
   }
 
-  ExternalData external_data_;
+  ExternalData& external_data_;
 };
 
 absl::Status ExplainUnreadable(absl::string_view file) {
@@ -213,7 +213,7 @@ absl::Status ExplainUnreadable(absl::string_view file) {
 
 }  // namespace
 
-absl::StatusOr<ModelDef> ReadModel(const Buffer& file, const std::string& path) {
+absl::StatusOr<ModelDef> ReadModel(Buffer file, ExternalData& external_data) {
   schema::Model proto;
   const absl::string_view bytes(file.as<char>(), file.size());
   std::vector<absl::string_view> graph_parts;
@@ -227,7 +227,8 @@ absl::StatusOr<ModelDef> ReadModel(const Buffer& file, const std::string& path) 
       graph_parts.empty() || !std::ranges::all_of(graph_parts, merge_graph)) {
     return ExplainUnreadable(bytes);
   }
-  Reader reader(path);
+  file = {};
+  Reader reader(external_data);
   ModelDef model = {.opsets = ReadOpsets(proto.opsets())};
   TENON_ASSIGN_OR_RETURN(model.graph, reader.TakeGraph(*proto.mutable_graph(), initializers));
   // Older exporters list every weight as an input too.

@@ -37,7 +37,7 @@ ValueId HeadsFirst(NodeContext& n, ValueId x, int64_t head_count) {
 // Multiplies each head of `a` with its group's head of `b`. A group's heads are stacked as rows, so
 // that `b` is not repeated.
 ValueId GroupedProduct(NodeContext& n, const MatMul& product, ValueId a, ValueId b) {
-  if (!n.builder().status().ok() || n.fact(a).shape[1] == n.fact(b).shape[1]) {
+  if (n.fact(a).rank() == 4 && n.fact(b).rank() == 4 && n.fact(a).shape[1] == n.fact(b).shape[1]) {
     return n.Add(product, {a, b});
   }
   const ValueId groups = n.Size(b, 1);

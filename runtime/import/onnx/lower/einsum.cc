@@ -61,7 +61,7 @@ Term WithoutRepeats(NodeContext& n, Term term) {
     const auto twin = static_cast<int64_t>(term.labels.find(term.labels[axis]));
     if (twin == axis) continue;
     const ValueId x = term.value;
-    const ValueId positions = n.Iota(n.Size(x, twin));
+    const ValueId positions = n.Reshaped(n.Iota(n.Size(x, twin)), {n.Size(x, axis)});
     // Along the later axis, each cell picks its own position along the earlier one.
     const ValueId picked_shape =
         n.Joined({n.Sizes(x, 0, axis), n.List({1}), n.Sizes(x, axis + 1, kToEnd)});

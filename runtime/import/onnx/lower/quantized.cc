@@ -10,10 +10,11 @@
 namespace tenon::onnx {
 namespace {
 
+bool IsVectorOfOne(const Fact& fact) { return fact.rank() == 1 && fact.shape[0] == 1; }
+
 // Files give a single value as a scalar or as a vector of one, and not always both alike.
 ValueId SingleAsScalar(NodeContext& n, ValueId x) {
-  const Fact& fact = n.fact(x);
-  return fact.rank() == 1 && fact.shape[0] == 1 ? n.AsScalar(x) : x;
+  return IsVectorOfOne(n.fact(x)) ? n.AsScalar(x) : x;
 }
 
 // The operands of Quantize or Dequantize, with the scale and the zero point in one shape.
@@ -26,7 +27,11 @@ ValueIds WithScale(NodeContext& n, ValueId x, ValueId scale, ValueId zero_point)
           n.Add(Expand{}, {zero_point, n.Sizes(scale)})};
 }
 
-ScaleLayout ReadScaleLayout(NodeContext& n) { return {n.Int("axis", 1), n.Int("block_size", 0)}; }
+ScaleLayout ReadScaleLayout(NodeContext& n) {
+  const ScaleLayout layout = {n.Int("axis", 1), n.Int("block_size", 0)};
+  // One block for a whole vector is a single scale.
+  return IsVectorOfOne(n.fact(n.Input(1))) ? ScaleLayout{layout.axis} : layout;
+}
 
 ValueIds LowerQuantizeLinear(NodeContext& n) {
   n.Accept({"saturate"});  // For 8-bit floats.
@@ -167,7 +172,8 @@ ValueIds LowerQLinearLeakyRelu(NodeContext& n) {
 }
 
 ValueIds LowerQLinearSoftmax(NodeContext& n) {
-  return ResultCodes(n, SoftmaxOf(n, RealOperand(n, 0), n.Required<int64_t>("opset")), 3);
+  const auto opset = n.Required<int64_t>("opset");
+  return ResultCodes(n, SoftmaxOf(n, RealOperand(n, 0), n.Int("axis", -1), opset), 3);
 }
 
 }  // namespace

@@ -98,33 +98,34 @@ ValueIds LowerCumSum(NodeContext& n) {
 }
 
 // Before opset 13, the softmax family works on all the axes from `axis` on, taken as one.
-ValueId OverSoftmaxAxis(NodeContext& n, ValueId x, int64_t opset,
+ValueId OverSoftmaxAxis(NodeContext& n, ValueId x, int64_t axis, int64_t opset,
                         absl::FunctionRef<ValueId(ValueId, int64_t)> apply) {
-  const int64_t axis = n.Int("axis", opset < 13 ? 1 : -1);
   const bool is_last = axis == -1 || axis == n.fact(x).rank() - 1;
   if (opset >= 13 || is_last) return apply(x, axis);
   return n.Reshaped(apply(n.Add(Flatten{axis}, {x}), 1), {n.Sizes(x)});
 }
 
+int64_t ReadSoftmaxAxis(NodeContext& n) { return n.Int("axis", n.opset() < 13 ? 1 : -1); }
+
 template <bool kLogarithm>
 ValueIds SoftmaxForm(NodeContext& n) {
-  return {SoftmaxOf(n, n.Input(0), n.opset(), kLogarithm)};
+  return {SoftmaxOf(n, n.Input(0), ReadSoftmaxAxis(n), n.opset(), kLogarithm)};
 }
 
 ValueIds LowerHardmax(NodeContext& n) {
-  return {OverSoftmaxAxis(n, n.Input(0), n.opset(), [&](ValueId x, int64_t axis) {
+  const auto mark_largest = [&](ValueId x, int64_t axis) {
     const ValueId best = n.Add(ArgReduce{.axis = axis, .keep_dims = true}, {x});
-    if (best == kNoValue) return best;
     const ValueId positions = n.AlongAxis(n.Iota(n.Size(x, axis)), x, axis);
     return n.Converted(n.Apply(BinaryKind::kEqual, positions, best), n.type(x));
-  })};
+  };
+  return {OverSoftmaxAxis(n, n.Input(0), ReadSoftmaxAxis(n), n.opset(), mark_largest)};
 }
 
 }  // namespace
 
-ValueId SoftmaxOf(NodeContext& n, ValueId x, int64_t opset, bool logarithm) {
-  return OverSoftmaxAxis(n, x, opset, [&](ValueId rows, int64_t axis) {
-    return n.Add(Softmax{.axis = axis, .logarithm = logarithm}, {rows});
+ValueId SoftmaxOf(NodeContext& n, ValueId x, int64_t axis, int64_t opset, bool logarithm) {
+  return OverSoftmaxAxis(n, x, axis, opset, [&](ValueId rows, int64_t along) {
+    return n.Add(Softmax{.axis = along, .logarithm = logarithm}, {rows});
   });
 }
 

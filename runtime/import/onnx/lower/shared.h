@@ -17,8 +17,10 @@ int ReadConv(NodeContext& n, ValueId x, ValueId weights, Conv& conv);
 // The product plus c, which may be absent, and becomes its bias where it can.
 ValueId MatMulPlus(NodeContext& n, const MatMul& product, ValueId a, ValueId b, ValueId c);
 
-// These read the node's attributes.
+// Reads the node's attributes.
 ValueId AveragePoolOf(NodeContext& n, ValueId x, bool channels_last = false);
-ValueId SoftmaxOf(NodeContext& n, ValueId x, int64_t opset, bool logarithm = false);
+
+// With the meaning that `axis` has in that opset.
+ValueId SoftmaxOf(NodeContext& n, ValueId x, int64_t axis, int64_t opset, bool logarithm = false);
 
 }  // namespace tenon::onnx
