@@ -209,6 +209,7 @@ class CommandLine {
         return PrintModels(server, name, json_);
       });
     });
+    Add("health", kHealthHelp, [this](CLI::App& command) { return DefineHealth(command); });
     Add("load", kLoadHelp,
         [this](CLI::App& command) { return DefineServerCall(command, true, LoadModel); });
     Add("unload", kUnloadHelp,
@@ -363,6 +364,14 @@ class CommandLine {
     return [this, dot] {
       if (dot->count() > 0) inspect_.dot = words_.empty() || words_[0].empty() ? "-" : words_[0];
       return Inspect(inspect_);
+    };
+  }
+
+  Action DefineHealth(CLI::App& command) {
+    server_.Add(command, false);
+    return [this]() -> absl::Status {
+      TENON_ASSIGN_OR_RETURN(const ServerOptions server, server_.Finish());
+      return CheckHealth(server.client);
     };
   }
 

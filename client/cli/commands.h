@@ -47,6 +47,7 @@ struct InspectOptions {
 absl::Status Inspect(const InspectOptions& options);
 absl::Status PrintOperators();
 
+absl::Status CheckHealth(const ClientOptions& server);
 // All of a server's models, or the one named.
 absl::Status PrintModels(const ClientOptions& server, const std::string& name, bool json);
 absl::Status LoadModel(const ClientOptions& server, const std::string& name);

@@ -54,6 +54,9 @@ inline constexpr CommandHelp kModelsHelp = {"Show what a server holds", R"(Examp
   tenon models
   tenon models mobilenet --server 127.0.0.1:8001 --json)"};
 
+inline constexpr CommandHelp kHealthHelp = {"Succeed if a server is ready", R"(Example:
+  until tenon health --server 127.0.0.1:8001 --timeout 2s; do sleep 1; done)"};
+
 inline constexpr CommandHelp kLoadHelp = {"Load a model of a server's repository", R"(Example:
   tenon-server models/ --model-control-mode explicit &
   tenon load mobilenet)"};

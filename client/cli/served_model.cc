@@ -112,6 +112,13 @@ absl::StatusOr<std::unique_ptr<ServedModel>> OpenServedModel(const std::string& 
   return Unsupported("the server does not speak tenon.v1; try --protocol oip");
 }
 
+absl::Status CheckHealth(const ClientOptions& server) {
+  TENON_ASSIGN_OR_RETURN(const Client client, Client::Connect(server));
+  TENON_RETURN_IF_ERROR(client.CheckHealth());
+  Print("ready\n");
+  return absl::OkStatus();
+}
+
 absl::Status PrintModels(const ClientOptions& server, const std::string& name, bool json) {
   TENON_ASSIGN_OR_RETURN(const Client client, Client::Connect(server));
   const absl::StatusOr<std::vector<ModelDescription>> all = client.ListModels();

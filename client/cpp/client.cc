@@ -4,6 +4,7 @@
 #include <array>
 
 #include "client/cpp/connection.h"
+#include "proto/health.pb.h"
 #include "proto/rpc.h"
 #include "proto/tenon_messages.h"
 #include "runtime/base/status.h"
@@ -59,6 +60,14 @@ const OwnedTensor* Answer::Find(absl::string_view name) const {
 absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
   TENON_ASSIGN_OR_RETURN(auto connection, Connection::Open(options));
   return Client(std::move(connection));
+}
+
+absl::Status Client::CheckHealth() const {
+  grpc::health::v1::HealthCheckResponse response;
+  TENON_RETURN_IF_ERROR(connection_->Call(absl::StrCat(kHealthPath, "Check"),
+                                          grpc::health::v1::HealthCheckRequest(), response));
+  if (response.status() == grpc::health::v1::HealthCheckResponse::SERVING) return absl::OkStatus();
+  return absl::UnavailableError("the server is not ready: it is loading its models or stopping");
 }
 
 absl::StatusOr<std::vector<ModelDescription>> Client::ListModels() const {

@@ -92,6 +92,9 @@ class Client {
   // none answers.
   static absl::StatusOr<Client> Connect(const ClientOptions& options = {});
 
+  // OK if the server is ready for requests. It needs no token, and works on a health port too.
+  absl::Status CheckHealth() const;
+
   // Every version, whatever its state.
   absl::StatusOr<std::vector<ModelDescription>> ListModels() const;
   absl::StatusOr<ModelDescription> Describe(const std::string& model, int64_t version = 0) const;
