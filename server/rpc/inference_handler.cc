@@ -41,10 +41,11 @@ class InferenceHandler final : public Handler {
  public:
   InferenceHandler(Call& call, std::unique_ptr<Adapter> adapter, CallShape shape)
       : call_(call), backend_(call.backend()), adapter_(std::move(adapter)), shape_(shape) {
-    if (shape.is_stream && backend_.options.connection_age.count() > 0) {
+    if (shape.client_resends && backend_.options.connection_age.count() > 0) {
       age_timer_ = call.At(FromNow(backend_.options.connection_age), [this] {
         age_timer_ = nullptr;
-        StopReading(absl::UnavailableError("the stream has reached the server's maximum age"));
+        is_too_old_ = true;
+        EndIfTooOld();
       });
     }
   }
@@ -118,6 +119,7 @@ class InferenceHandler final : public Handler {
       exchanges_.back().place = std::prev(exchanges_.end());
       if (!shape_.is_stream) ending_ = absl::OkStatus();
       Begin(exchanges_.back());
+      EndIfTooOld();
     }
     FinishIfDrained();
   }
@@ -237,6 +239,12 @@ class InferenceHandler final : public Handler {
     if (!exchange.is_with_scheduler) exchanges_.erase(exchange.place);
   }
 
+  // Only between requests, or one that takes longer than the age to send could never be served.
+  void EndIfTooOld() {
+    if (!is_too_old_ || !incoming_.empty()) return;
+    StopReading(absl::UnavailableError("the stream has reached the server's maximum age"));
+  }
+
   // The call will end with `status` once every request that it has read is answered.
   void StopReading(const absl::Status& status) {
     if (!ending_) ending_ = status;
@@ -255,6 +263,7 @@ class InferenceHandler final : public Handler {
   const CallShape shape_;
   const Clock::time_point deadline_ = call_.deadline();
   Call::Timer* age_timer_ = nullptr;
+  bool is_too_old_ = false;
 
   // The request whose messages are arriving, if there is one.
   std::list<Exchange> incoming_;

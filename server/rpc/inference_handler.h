@@ -31,6 +31,8 @@ struct CallShape {
   // Answers keep the order of the requests.
   bool is_ordered = false;
   bool failure_ends_call = true;
+  // The protocol has clients send unanswered requests again, so a stream may be ended for its age.
+  bool client_resends = false;
 };
 
 std::unique_ptr<Handler> MakeInferenceHandler(Call& call, std::unique_ptr<Adapter> adapter,

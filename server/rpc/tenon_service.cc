@@ -71,11 +71,12 @@ class TenonAdapter final : public Adapter {
 };
 
 Route TenonInferenceRoute(bool is_stream) {
-  return {Route::kInference, [is_stream](Call& call) {
-            return MakeInferenceHandler(call,
-                                        std::make_unique<TenonAdapter>(call.backend(), is_stream),
-                                        {.is_stream = is_stream, .failure_ends_call = !is_stream});
-          }};
+  return {
+      Route::kInference, [is_stream](Call& call) {
+        return MakeInferenceHandler(
+            call, std::make_unique<TenonAdapter>(call.backend(), is_stream),
+            {.is_stream = is_stream, .failure_ends_call = !is_stream, .client_resends = is_stream});
+      }};
 }
 
 v1::Model ListingToMessage(const ModelListing& listing) {
