@@ -215,7 +215,8 @@ size_t MessageWriter::FieldSize(int field, size_t size) {
 }
 
 void MessageWriter::AddFields(const google::protobuf::MessageLite& message) {
-  message.AppendToString(&pending_);
+  // It fails only past 2 GiB, and these fields hold no tensor data.
+  static_cast<void>(message.AppendToString(&pending_));
 }
 
 void MessageWriter::BeginField(int field, size_t size) {

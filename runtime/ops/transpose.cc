@@ -45,8 +45,8 @@ class TransposeOp : public StridedReadOp<Transpose> {
 
  private:
   static absl::StatusOr<std::optional<std::vector<int>>> Order(Facts inputs) {
-    TENON_ASSIGN_OR_RETURN(auto order, AxesOperand(inputs, 1, inputs[0].rank(), inputs[0].rank()));
-    if (!inputs.has(1)) std::ranges::reverse(*order);
+    auto order = AxesOperand(inputs, 1, inputs[0].rank(), inputs[0].rank());
+    if (order.ok() && !inputs.has(1)) std::ranges::reverse(**order);
     return order;
   }
 
