@@ -3,6 +3,7 @@ project(Tenon VERSION 0.1.0 DESCRIPTION "A gRPC inference server for Arm CPUs" L
 
 option(TENON_BUILD_PROGRAMS "Build the server and the client, which need gRPC" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_INSTALL "Give the targets install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat compiler warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
@@ -15,6 +16,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(cmake/Targets.cmake)
 include(cmake/Generate.cmake)
+include(cmake/Grpc.cmake)
+if(NOT TARGET TenonDeps::protobuf)
+  message(FATAL_ERROR "Tenon needs Protocol Buffers (libprotobuf-dev).")
+endif()
 
 add_subdirectory(runtime)
 if(TENON_BUILD_PROGRAMS)
@@ -24,6 +29,7 @@ if(TENON_BUILD_PROGRAMS)
     endif()
   endforeach()
 endif()
+include(cmake/Install.cmake)
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

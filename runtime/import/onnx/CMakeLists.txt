@@ -1,6 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(TenonProtobuf REQUIRED IMPORTED_TARGET GLOBAL protobuf)
-
 tenon_generate_proto(schema schema.proto)
 tenon_library(tenon_import_onnx FOLDERS . lower SOURCES ${schema}
-  PRIVATE tenon_import PkgConfig::TenonProtobuf)
+  PRIVATE tenon_import TenonDeps::protobuf)
