@@ -104,7 +104,6 @@ RECURRENT = [reals(3, 2, 4), reals(2, 5, 4), reals(2, 5, 5)]
             'activation_alpha = [0.5, 0.25], activations = ["ScaledTanh", "LeakyRelu"]> (a, b, c)',
             RECURRENT,
         ),
-        (21, "y = DequantizeLinear <axis = 0, block_size = 4> (a, b)", [codes(3), reals(1)]),
         (20, "y = MatMulInteger(a, b)", [codes(3, 4), codes(4, 5)]),
         (20, "y = MatMulInteger(a, b, c, d)", [codes(3, 4), codes(4, 5), codes(), codes(5)]),
         (20, "y = DequantizeLinear(a, b, c)", [codes(3, 4), HALF, codes(1)]),
@@ -154,6 +153,12 @@ def test_einsum(tenon, equation, shapes):
     body = f'y = Einsum <equation = "{equation}"> ({", ".join("abc"[: len(inputs)])})'
     expected = np.asarray(np.einsum(equation, *inputs))
     check(tenon, body, inputs, ranks_needed=True, expected=expected)
+
+
+def test_a_vector_that_is_one_quantization_block(tenon):
+    x, scale = codes(3), reals(1)
+    body = "y = DequantizeLinear <axis = 0, block_size = 4> (a, b)"
+    check(tenon, body, [x, scale], opset=21, expected=x * scale)
 
 
 def test_attention_with_groups_a_past_and_a_mask(tenon):
