@@ -23,7 +23,7 @@ struct ImportedModel {
   absl::StatusOr<Graph> graph;
 };
 
-// `file` is dropped once it is parsed. `path` locates external data, which is charged to `budget`
+// `file` is dropped before the lowering. `path` locates external data, which is charged to `budget`
 // until the call returns.
 ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* budget = nullptr);
 ImportedModel ImportTflite(const Buffer& file);

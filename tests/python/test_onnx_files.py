@@ -61,6 +61,13 @@ def test_each_way_of_storing_a_tensor(tenon, name, raw):
     np.testing.assert_array_equal(tenon.load(model).run(X)[0], X + values.astype(np.float32))
 
 
+def test_weights_in_a_file_of_many_pages(tenon):
+    weights = np.arange(3 << 20, dtype=np.float32).reshape(-1, 3)
+    model = unary("y = Add(x, w)")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    np.testing.assert_array_equal(tenon.load(model).run(X)[0], X + weights)
+
+
 def test_one_error_lists_all_that_is_unsupported(tenon):
     model = unary(
         """a = Det(x)  b = Det(a)  c = Relu <slope = 1> (b)  d = Cast <to = 17> (c)

@@ -227,10 +227,10 @@ absl::StatusOr<ModelDef> ReadModel(Buffer file, ExternalData& external_data) {
       graph_parts.empty() || !std::ranges::all_of(graph_parts, merge_graph)) {
     return ExplainUnreadable(bytes);
   }
-  file = {};
   Reader reader(external_data);
   ModelDef model = {.opsets = ReadOpsets(proto.opsets())};
   TENON_ASSIGN_OR_RETURN(model.graph, reader.TakeGraph(*proto.mutable_graph(), initializers));
+  file = {};  // No earlier: the initializers are views of it.
   // Older exporters list every weight as an input too.
   std::erase_if(model.graph.inputs, [&](const ValueDef& input) {
     return model.graph.initializers.contains(input.name);
