@@ -44,6 +44,9 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeServerCredentials(
     const TlsFiles& files) {
   if (files.certificate.empty()) return grpc::InsecureServerCredentials();
   TENON_RETURN_IF_ERROR(CheckTlsFiles(files));
+// gRPC 1.83 deprecates these calls, in favour of ones that 1.78 and earlier lack.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   grpc::experimental::TlsServerCredentialsOptions options(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
           files.key, files.certificate, files.client_authorities, /*refresh_interval_sec=*/1));
@@ -54,6 +57,7 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeServerCredentials(
     options.watch_root_certs();
     options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   }
+#pragma GCC diagnostic pop
   return grpc::experimental::TlsServerCredentials(options);
 }
 

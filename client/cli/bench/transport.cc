@@ -23,6 +23,8 @@ class CallSlot {
 
   void Start(const Connection& connection, const grpc::ByteBuffer& request, Clock::time_point due) {
     connection_ = &connection;
+    request_ = &request;
+    due_ = due;
     connection.Authorize(context_.emplace());
     if (connection.options().timeout.count() > 0) {
       context_->set_deadline(connection.Deadline() - (Clock::now() - due));
@@ -69,12 +71,20 @@ class CallSlot {
     chunked_.reset();
     context_.reset();
     incoming_.Clear();
+    // gRPC itself repeats a unary call that met a closing connection, but not always a chunked one.
+    is_repeat_ =
+        std::exchange(was_unsent_, false) && absl::IsUnavailable(answer.status()) && !is_repeat_;
+    if (is_repeat_) return Start(*connection_, *request_, due_);
     route_.on_answer(id_, answer);
   }
 
   const Route& route_;
   const size_t id_;
   const Connection* connection_ = nullptr;
+  const grpc::ByteBuffer* request_ = nullptr;
+  Clock::time_point due_;
+  bool was_unsent_ = false;
+  bool is_repeat_ = false;
   std::optional<grpc::ClientContext> context_;
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> unary_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> chunked_;
@@ -82,7 +92,10 @@ class CallSlot {
   grpc::ByteBuffer incoming_;
   grpc::Status status_;
   absl::StatusOr<bool> is_whole_ = false;
-  Completion written_ = [this](bool) { chunked_->Read(&incoming_, &read_); };
+  Completion written_ = [this](bool ok) {
+    was_unsent_ = !ok;
+    chunked_->Read(&incoming_, &read_);
+  };
   Completion read_ = [this](bool ok) { OnRead(ok); };
   Completion finished_ = [this](bool) { OnFinished(); };
 };
@@ -116,7 +129,6 @@ class StreamSlot {
     if (idle()) {
       ended_call_ = std::move(call_);  // This may be running inside it.
       reader_.emplace(route_.dialect);
-      has_answered_ = false;
       call_ = std::make_unique<StreamCall>(
           connection_, route_.path, route_.queue,
           [this](const grpc::ByteBuffer& message) { return Read(message); },
@@ -133,6 +145,9 @@ class StreamSlot {
   }
 
  private:
+  // Between answers. The stream that takes over may itself meet a connection that is closing.
+  static constexpr int kMostResends = 2;
+
   using Sent = std::pair<size_t, const Messages*>;
 
   absl::Status Read(const grpc::ByteBuffer& message) {
@@ -146,14 +161,15 @@ class StreamSlot {
     if (found == unanswered_.end()) return absl::InternalError("an answer came to no request");
     const size_t id = found->first;
     unanswered_.erase(found);
-    has_answered_ = true;
+    resends_left_ = kMostResends;
     route_.on_answer(id, reader_->Take());
     return absl::OkStatus();
   }
 
   // A server that is stopping hands requests back unrun. Their clocks keep running.
   void OnEnd(const absl::Status& status) {
-    const bool resend = absl::IsUnavailable(status) && has_answered_;
+    const bool resend = absl::IsUnavailable(status) && resends_left_ > 0;
+    if (resend) --resends_left_;
     for (const auto& [id, messages] : std::exchange(unanswered_, {})) {
       resend ? Send(id, *messages) : route_.on_answer(id, status);
     }
@@ -165,7 +181,7 @@ class StreamSlot {
   std::unique_ptr<StreamCall> ended_call_;
   std::optional<ReplyReader> reader_;
   std::deque<Sent> unanswered_;
-  bool has_answered_ = false;
+  int resends_left_ = kMostResends;
 };
 
 class StreamTransport : public Transport {
