@@ -109,6 +109,13 @@ def test_an_index_out_of_range_fails_the_run(name, index, tmp_path):
     assert run_tenon(graph.pack(), [np.array([1], np.int32)], 1, tmp_path)[0] == 3
 
 
+def test_a_vast_mirrored_padding_fails_the_run(tmp_path):
+    graph = Graph()
+    counts = graph.input(np.array([[2**31 - 1, 0], [0, 2**12]], np.int32))
+    graph.finish("MIRROR_PAD", [graph.input(X), counts], [graph.tensor("float32")])
+    assert "bytes" in refusal(graph, tmp_path)
+
+
 def test_one_error_lists_all_that_is_unsupported(tmp_path):
     graph = Graph()
     x = graph.input(X)
