@@ -117,10 +117,17 @@ class IfOp : public OpWith<If> {
     for (int i = 1; i < inputs.size(); ++i) {
       TENON_RETURN_IF_ERROR(CheckArgument(branch.graph(), i - 1, Fact::Of(inputs[i].info())));
     }
-    TENON_ASSIGN_OR_RETURN(const auto results, RunProgram(run, branch, Borrow(inputs, 1)));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      TENON_ASSIGN_OR_RETURN(outputs[i], ToOwned(run, results[i]));
-    }
+    run.Defer([=, &run, &branch, begun = false](
+                  std::vector<LiveValue>& values) mutable -> absl::StatusOr<const Program*> {
+      if (!std::exchange(begun, true)) {
+        values = Borrow(inputs, 1);
+        return &branch;
+      }
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        TENON_ASSIGN_OR_RETURN(outputs[i], ToOwned(run, values[i]));
+      }
+      return nullptr;
+    });
     return absl::OkStatus();
   }
 
@@ -178,45 +185,68 @@ class LoopOp : public OpWith<Loop> {
   absl::Status EvaluateDynamic(Inputs inputs, std::span<OwnedTensor> outputs,
                                RunServices& services) const override {
     Run& run = *services.run();
-    std::vector<LiveValue> state = Borrow(inputs, 0);
-    std::vector<std::vector<LiveValue>> scanned(outputs.size() - carried());
-    const int64_t most = inputs[0].values<int64_t>()[0];
-    for (int64_t iteration = 0; iteration < most && IsTrue(state[1].bytes); ++iteration) {
-      TENON_RETURN_IF_ERROR(Iterate(run, iteration, state, scanned));
-    }
-    for (int i = 0; i < outputs.size(); ++i) {
-      TENON_ASSIGN_OR_RETURN(outputs[i], i < carried() ? ToOwned(run, state[kFirstCarried + i])
-                                                       : Stack(run, scanned[i - carried()],
-                                                               OutputFact(body_->graph(), 1 + i)));
-    }
+    run.Defer([this, &run, outputs, most = inputs[0].values<int64_t>()[0],
+               progress = Progress{.state = Borrow(inputs, 0)}](
+                  std::vector<LiveValue>& values) mutable -> absl::StatusOr<const Program*> {
+      progress.scanned.resize(outputs.size() - carried());
+      if (progress.iterations > 0) TENON_RETURN_IF_ERROR(EndIteration(run, values, progress));
+      if (progress.iterations < most && IsTrue(progress.state[1].bytes)) {
+        TENON_RETURN_IF_ERROR(BeginIteration(progress));
+        values = progress.state;
+        return body_.get();
+      }
+      TENON_RETURN_IF_ERROR(WriteOutputs(run, progress, outputs));
+      return nullptr;
+    });
     return absl::OkStatus();
   }
 
  private:
   static constexpr int kFirstCarried = 2;
 
+  struct Progress {
+    int64_t iterations = 0;
+    std::vector<LiveValue> state;  // The body's inputs.
+    std::vector<std::vector<LiveValue>> scanned;
+  };
+
   int carried() const { return attributes().carried_count; }
 
-  absl::Status Iterate(Run& run, int64_t iteration, std::vector<LiveValue>& state,
-                       std::vector<std::vector<LiveValue>>& scanned) const {
-    // What it costs to keep one more value, beside its elements.
-    constexpr size_t kOverheadBytes = 512;
+  absl::Status BeginIteration(Progress& progress) const {
     const Graph& body = body_->graph();
     const auto single = [&](int input) {
       return TensorShape(body.facts[body.inputs[input]].rank(), 1);
     };
-    state[0] = LiveValue::Of(TensorOfIntegers(DataType::kInt64, single(0), {iteration}));
+    std::vector<LiveValue>& state = progress.state;
+    state[0] =
+        LiveValue::Of(TensorOfIntegers(DataType::kInt64, single(0), {progress.iterations++}));
     state[1].info.shape = single(1);
     for (size_t i = 0; i < state.size(); ++i) {
       TENON_RETURN_IF_ERROR(CheckArgument(body, i, Fact::Of(state[i].info)));
     }
-    TENON_ASSIGN_OR_RETURN(std::vector<LiveValue> results, RunProgram(run, *body_, state));
+    return absl::OkStatus();
+  }
+
+  absl::Status EndIteration(Run& run, std::vector<LiveValue>& results, Progress& progress) const {
+    // What it costs to keep one more value, beside its elements.
+    constexpr size_t kOverheadBytes = 512;
     TENON_RETURN_IF_ERROR(ExpectCondition(Fact::Of(results[0].info)));
-    std::move(results.begin(), results.begin() + 1 + carried(), state.begin() + 1);
-    for (size_t i = 0; i < scanned.size(); ++i) {
+    std::move(results.begin(), results.begin() + 1 + carried(), progress.state.begin() + 1);
+    for (size_t i = 0; i < progress.scanned.size(); ++i) {
       LiveValue& result = results[1 + carried() + i];
       TENON_RETURN_IF_ERROR(run.Hold(result.owner.size() + kOverheadBytes));
-      scanned[i].push_back(std::move(result));
+      progress.scanned[i].push_back(std::move(result));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteOutputs(Run& run, const Progress& progress,
+                            std::span<OwnedTensor> outputs) const {
+    for (int i = 0; i < outputs.size(); ++i) {
+      TENON_ASSIGN_OR_RETURN(outputs[i], i < carried()
+                                             ? ToOwned(run, progress.state[kFirstCarried + i])
+                                             : Stack(run, progress.scanned[i - carried()],
+                                                     OutputFact(body_->graph(), 1 + i)));
     }
     return absl::OkStatus();
   }

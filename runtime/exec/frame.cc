@@ -16,11 +16,9 @@ absl::Status Profiled(const Run& run, const Node& node, const Work& work,
     absl::Status status = work();
     return status.ok() ? status : Within(status, node.Describe());
   }
-  const size_t first_nested = profile->size();
   const auto start = std::chrono::steady_clock::now();
   TENON_RETURN_IF_ERROR(Within(work(), node.Describe()));
   OperatorProfile entry = {.time = std::chrono::steady_clock::now() - start};
-  for (size_t i = first_nested; i < profile->size(); ++i) entry.time -= (*profile)[i].time;
   entry.node = node.name;
   entry.op = node.op->traits().name;
   describe(entry);
@@ -40,6 +38,18 @@ absl::Status CheckDynamicInputs(const Node& node, Inputs inputs) {
 
 }  // namespace
 
+struct Frame::DynamicNode {
+  const Node& node;
+  Frame subgraph;
+  std::vector<ConstTensor> tensors;
+  std::vector<const ConstTensor*> inputs;
+  std::vector<OwnedTensor> outputs;
+  Subroutine subroutine;
+};
+
+Frame::Frame(Run& run) : run_(run) {}
+Frame::~Frame() = default;
+
 absl::Status Frame::Start(const Program& program, std::span<const OutputTensor> wanted) {
   program_ = &program;
   wanted_ = wanted;
@@ -49,6 +59,12 @@ absl::Status Frame::Start(const Program& program, std::span<const OutputTensor> 
 
 absl::Status Frame::Advance() {
   TENON_RETURN_IF_ERROR(run_.CheckAlive());
+  if (dynamic_) {
+    if (const absl::Status status = AdvanceSubroutine(); !status.ok()) {
+      return Within(status, dynamic_->node.Describe());
+    }
+    return dynamic_->subroutine ? absl::OkStatus() : EndDynamicNode();
+  }
   if (next_step_ < stage_->steps.size()) {
     TENON_RETURN_IF_ERROR(RunStep(stage_->steps[next_step_++]));
     if (next_step_ < stage_->steps.size() || stage_->after_dynamic) return absl::OkStatus();
@@ -57,6 +73,7 @@ absl::Status Frame::Advance() {
 }
 
 void Frame::Clear() {
+  dynamic_ = nullptr;
   stage_ = nullptr;
   values_.clear();
   exported_.clear();
@@ -143,57 +160,72 @@ absl::Status Frame::EndStage() {
   exported_.clear();
   if (!stage->next) return absl::OkStatus();
   if (!stage->after_dynamic) return BeginStage(*stage->next);
-  TENON_RETURN_IF_ERROR(RunDynamicNode(*stage->next, *stage->after_dynamic));
-  return BeginStage(*stage->after_dynamic);
+  stage_ = stage;
+  TENON_RETURN_IF_ERROR(BeginDynamicNode());
+  return dynamic_->subroutine ? absl::OkStatus() : EndDynamicNode();
 }
 
-absl::Status Frame::RunDynamicNode(const Boundary& before, const Boundary& after) {
+// Among those that outlast the stage.
+LiveValue* Frame::FindLive(ValueId value) {
+  const auto& live = stage_->next->values;
+  const auto found = std::ranges::lower_bound(live, value);
+  return found == live.end() || *found != value ? nullptr : &values_[found - live.begin()];
+}
+
+absl::Status Frame::BeginDynamicNode() {
   const Graph& graph = program_->graph();
-  const Node& node = graph.nodes[before.next_node];
-  const auto find_live = [&](ValueId value) -> LiveValue* {
-    const auto found = std::ranges::lower_bound(before.values, value);
-    if (found == before.values.end() || *found != value) return nullptr;
-    return &values_[found - before.values.begin()];
-  };
-  std::vector<ConstTensor> tensors(node.inputs.size());
-  std::vector<const ConstTensor*> inputs(node.inputs.size());
+  const Node& node = graph.nodes[stage_->next->next_node];
+  dynamic_.reset(new DynamicNode{node, Frame(run_)});
+  std::vector<const ConstTensor*>& inputs = dynamic_->inputs;
+  inputs.resize(node.inputs.size());
+  dynamic_->tensors.resize(node.inputs.size());
+  dynamic_->outputs.resize(node.outputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (node.inputs[i] == kNoValue) continue;
-    if (const LiveValue* value = find_live(node.inputs[i])) {
-      TENON_ASSIGN_OR_RETURN(tensors[i], ConstTensor::Create(value->info, value->bytes));
-      inputs[i] = &tensors[i];
+    if (const LiveValue* value = FindLive(node.inputs[i])) {
+      TENON_ASSIGN_OR_RETURN(dynamic_->tensors[i], ConstTensor::Create(value->info, value->bytes));
+      inputs[i] = &dynamic_->tensors[i];
     } else if (const auto& constant = graph.facts[node.inputs[i]].constant) {
       inputs[i] = &*constant;
     }
   }
-  std::vector<OwnedTensor> outputs(node.outputs.size());
   const auto evaluate = [&] {
     TENON_RETURN_IF_ERROR(CheckDynamicInputs(node, inputs));
-    return node.op->EvaluateDynamic(inputs, outputs, run_);
+    TENON_RETURN_IF_ERROR(node.op->EvaluateDynamic(inputs, dynamic_->outputs, run_));
+    dynamic_->subroutine = run_.TakeDeferred();
+    return absl::OkStatus();
   };
-  TENON_RETURN_IF_ERROR(Profiled(run_, node, evaluate, [&](OperatorProfile& entry) {
+  return Profiled(run_, node, evaluate, [&](OperatorProfile& entry) {
     entry.kernel = "data-dependent";
-    entry.output = outputs[0].info().ToString();
-  }));
-  for (const ValueId value : after.values) {
-    LiveValue* const older = find_live(value);
-    exported_.push_back(older != nullptr ? std::move(*older)
-                                         : LiveValue::Of(outputs[value - node.outputs[0]]));
+    if (!dynamic_->subroutine) entry.output = dynamic_->outputs[0].info().ToString();
+  });
+}
+
+absl::Status Frame::AdvanceSubroutine() {
+  Frame& subgraph = dynamic_->subgraph;
+  if (subgraph.done()) {
+    TENON_ASSIGN_OR_RETURN(const Program* next, dynamic_->subroutine(subgraph.values()));
+    if (next != nullptr) return subgraph.Start(*next);
+    dynamic_->subroutine = nullptr;
+    return absl::OkStatus();
   }
-  values_.swap(exported_);
-  exported_.clear();
+  TENON_RETURN_IF_ERROR(subgraph.Advance());
+  if (subgraph.done()) run_.SetHeld(subgraph.held_outside_);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<LiveValue>> RunProgram(Run& run, const Program& program,
-                                                  std::vector<LiveValue> inputs) {
-  const size_t held = run.held();
-  Frame frame(run);
-  frame.values() = std::move(inputs);
-  TENON_RETURN_IF_ERROR(frame.Start(program));
-  while (!frame.done()) TENON_RETURN_IF_ERROR(frame.Advance());
-  run.SetHeld(held);
-  return std::move(frame.values());
+absl::Status Frame::EndDynamicNode() {
+  const std::shared_ptr<const Stage> stage = stage_;
+  const ValueId first_output = dynamic_->node.outputs[0];
+  for (const ValueId value : stage->after_dynamic->values) {
+    LiveValue* const older = FindLive(value);
+    exported_.push_back(older != nullptr ? std::move(*older)
+                                         : LiveValue::Of(dynamic_->outputs[value - first_output]));
+  }
+  dynamic_ = nullptr;
+  values_.swap(exported_);
+  exported_.clear();
+  return BeginStage(*stage->after_dynamic);
 }
 
 absl::StatusOr<OwnedTensor> ToOwned(Run& run, const LiveValue& value) {

@@ -12,7 +12,8 @@ namespace tenon {
 
 class Frame {
  public:
-  explicit Frame(Run& run) : run_(run) {}
+  explicit Frame(Run& run);
+  ~Frame();
 
   // The program's inputs before Start; its outputs once done.
   std::vector<LiveValue>& values() { return values_; }
@@ -20,19 +21,24 @@ class Frame {
   // `wanted` are the outputs that a caller asked for, whose memory is written directly if it can
   // be.
   absl::Status Start(const Program& program, std::span<const OutputTensor> wanted = {});
-  // Runs one operator.
+  // Runs one operator, which may be inside a branch or a loop.
   absl::Status Advance();
   bool done() const { return stage_ == nullptr; }
   // Lets go of every value and plan.
   void Clear();
 
  private:
+  struct DynamicNode;
+
   absl::Status BeginStage(const Boundary& start);
   absl::Status CheckOutputLimit() const;
   absl::Status AllocateBlocks();
   absl::Status RunStep(const Step& step);
   absl::Status EndStage();
-  absl::Status RunDynamicNode(const Boundary& before, const Boundary& after);
+  absl::Status BeginDynamicNode();
+  absl::Status AdvanceSubroutine();
+  absl::Status EndDynamicNode();
+  LiveValue* FindLive(ValueId value);
   std::byte* Address(const Location& location) const;
 
   Run& run_;
@@ -46,11 +52,9 @@ class Frame {
   std::vector<LiveValue> exported_;
   std::vector<uintptr_t> bases_;
   std::vector<void*> operands_;
+  // The data-dependent node after the stage, while it runs.
+  std::unique_ptr<DynamicNode> dynamic_;
 };
-
-// The outputs of a subgraph, within the same limits as the run that calls it.
-absl::StatusOr<std::vector<LiveValue>> RunProgram(Run& run, const Program& program,
-                                                  std::vector<LiveValue> inputs);
 
 // The value as a tensor of its own: its memory if the run allocated that, or else a copy.
 absl::StatusOr<OwnedTensor> ToOwned(Run& run, const LiveValue& value);

@@ -5,12 +5,20 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/any_invocable.h"
 #include "runtime/base/run_options.h"
 #include "runtime/exec/plan_cache.h"
 
 namespace tenon {
+
+// A control-flow operator at work, which its frame drives so that a run can pause inside it. Each
+// call sets `values` to the inputs of a subgraph and returns that; the next call finds its outputs
+// there. The last call writes the operator's own outputs, and returns null.
+using Subroutine =
+    absl::AnyInvocable<absl::StatusOr<const Program*>(std::vector<LiveValue>& values)>;
 
 class Run : public RunServices {
  public:
@@ -36,6 +44,10 @@ class Run : public RunServices {
   absl::StatusOr<OwnedTensor> Allocate(const TensorInfo& info) override;
   Run* run() override { return this; }
 
+  // How EvaluateDynamic leaves its work to the frame, which keeps its inputs and outputs in place.
+  void Defer(Subroutine subroutine) { deferred_ = std::move(subroutine); }
+  Subroutine TakeDeferred() { return std::exchange(deferred_, nullptr); }
+
   // One arena serves every stage, since nothing in it outlives its stage.
   absl::StatusOr<std::byte*> Arena(size_t size) { return Reuse(arena_, size); }
   // For copies of the inputs that are not padded.
@@ -53,6 +65,7 @@ class Run : public RunServices {
   size_t held_ = 0;
   Buffer arena_;
   Buffer staging_;
+  Subroutine deferred_;
 
   std::string key_;
   // The last run's stages in its order, which this one most likely repeats.
