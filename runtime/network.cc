@@ -29,6 +29,7 @@ struct Network::State {
   absl::string_view format;
   LoadedModel model;
   Executor executor;
+  std::vector<std::string> external_files;
 };
 
 Workload::Workload(Executor& executor) : executor_(&executor), execution_(executor.Acquire()) {}
@@ -56,10 +57,12 @@ absl::Status Workload::Finish() {
 absl::StatusOr<std::shared_ptr<const Network>> Network::Load(const std::string& path,
                                                              const RuntimeOptions& options) {
   TENON_ASSIGN_OR_RETURN(ModelFile file, ImportFile(path, options.budget));
+  std::vector<std::string> external_files = std::move(file.model.external_files);
   TENON_ASSIGN_OR_RETURN(LoadedModel model, Compile(std::move(file.model), options.budget));
   malloc_trim(0);  // The originals lay between the packed weights, so freeing them was not enough.
-  std::unique_ptr<State> state(
-      new State{file.format, std::move(model), Executor(options.pool, options.budget)});
+  std::unique_ptr<State> state(new State{file.format, std::move(model),
+                                         Executor(options.pool, options.budget),
+                                         std::move(external_files)});
   return std::shared_ptr<const Network>(new Network(std::move(state)));
 }
 
@@ -69,6 +72,7 @@ Network::~Network() = default;
 absl::string_view Network::format() const { return state_->format; }
 std::span<const BindingInfo> Network::inputs() const { return state_->model.inputs; }
 std::span<const BindingInfo> Network::outputs() const { return state_->model.outputs; }
+std::span<const std::string> Network::external_files() const { return state_->external_files; }
 bool Network::has_independent_rows() const { return state_->model.has_independent_rows; }
 
 size_t Network::memory_bytes() const {

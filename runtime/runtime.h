@@ -76,6 +76,8 @@ class Network {
   // In the file's order.
   std::span<const BindingInfo> inputs() const;
   std::span<const BindingInfo> outputs() const;
+  // The other files that its weights came from, relative to the model's folder.
+  std::span<const std::string> external_files() const;
   // Weights, and the arenas kept for later runs.
   size_t memory_bytes() const;
 

@@ -21,6 +21,8 @@ struct ImportedModel {
   // Its constants are copies: nothing points into the file. An error lists every operator,
   // attribute and type that is unsupported, and holds no path.
   absl::StatusOr<Graph> graph;
+  // The other files that it was read from, relative to its folder.
+  std::vector<std::string> external_files;
 };
 
 // `file` is dropped before the lowering. `path` locates external data, which is charged to `budget`

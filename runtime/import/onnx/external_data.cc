@@ -43,6 +43,7 @@ absl::StatusOr<std::string> ExternalData::Resolve(const std::string& location) c
 absl::StatusOr<Buffer> ExternalData::Read(const std::string& location, uint64_t offset,
                                           uint64_t size) {
   TENON_ASSIGN_OR_RETURN(const std::string path, Resolve(location));
+  locations_.insert(location);
   DataFile& file = files_[path];
   if (const auto known = file.ranges.find({offset, size}); known != file.ranges.end()) {
     return known->second;

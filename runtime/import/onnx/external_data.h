@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ class ExternalData {
   // `location` is relative to the model's folder. Equal ranges share one buffer.
   absl::StatusOr<Buffer> Read(const std::string& location, uint64_t offset, uint64_t size);
 
+  // Each that has been read.
+  const std::set<std::string>& locations() const { return locations_; }
+
  private:
   struct DataFile {
     std::map<std::pair<uint64_t, uint64_t>, Buffer> ranges;  // By offset and size.
@@ -33,6 +37,7 @@ class ExternalData {
   std::string model_path_;
   MemoryBudget* budget_;
   std::vector<Reservation> reservations_;
+  std::set<std::string> locations_;
   std::map<std::string, DataFile> files_;  // By resolved path.
 };
 

@@ -72,6 +72,7 @@ ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* bud
   for (const auto& [name, function] : model->functions) {
     onnx::CountOperators(function.body, imported.operator_counts);
   }
+  imported.external_files = model->external_files;
   int64_t node_count = 0;
   for (const auto& [name, count] : imported.operator_counts) node_count += count;
   imported.graph = onnx::LowerModel(*model, node_count);

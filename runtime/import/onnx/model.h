@@ -71,6 +71,7 @@ struct ModelDef {
   Opsets opsets;
   // By domain, name and overload.
   std::map<std::tuple<std::string, std::string, std::string>, FunctionDef> functions;
+  std::vector<std::string> external_files;
 };
 
 absl::StatusOr<ModelDef> ReadModel(Buffer file, ExternalData& external_data);

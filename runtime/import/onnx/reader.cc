@@ -107,6 +107,8 @@ class Reader {
     return graph;
   }
 
+  const ExternalData& external_data() const { return external_data_; }
+
   absl::StatusOr<FunctionDef> TakeFunction(schema::Function& proto) {
     FunctionDef function = {.opsets = ReadOpsets(proto.opsets()),
                             .attribute_names = ListOf<std::string>(proto.attribute_names())};
@@ -240,6 +242,8 @@ absl::StatusOr<ModelDef> ReadModel(Buffer file, ExternalData& external_data) {
         (model.functions[{PlainDomain(function.domain()), function.name(), function.overload()}]),
         Within(reader.TakeFunction(function), "function ", Quoted(function.name())));
   }
+  const std::set<std::string>& locations = reader.external_data().locations();
+  model.external_files.assign(locations.begin(), locations.end());
   return model;
 }
 
