@@ -8,6 +8,7 @@
 #include <exception>
 #include <limits>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -130,7 +131,13 @@ absl::StatusOr<std::unique_ptr<MetricsExporter>> MetricsExporter::Start(
   return exporter;
 }
 
-MetricsExporter::~MetricsExporter() = default;
+MetricsExporter::~MetricsExporter() {
+  if (exposer_ == nullptr) return;
+  // This waits for a scrape that is under way. The web server then takes up to two seconds to
+  // notice that it should stop, which nothing needs to wait for.
+  exposer_->RemoveCollectable(collector_);
+  std::thread([exposer = std::move(exposer_)] {}).detach();
+}
 
 int MetricsExporter::port() const { return exposer_->GetListeningPorts().front(); }
 

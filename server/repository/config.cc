@@ -1,13 +1,16 @@
 #include "server/repository/config.h"
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -39,6 +42,34 @@ class ConfigRemarks : public google::protobuf::io::ErrorCollector {
     if (parts.size() > 3) unknown_keys.insert(parts[3]);
   }
 };
+
+// The same text in a form that older protobufs can skip an unknown key in: they need the colon in
+// "key: [", and cannot skip an empty list, which says nothing anyway. Lines keep their numbers.
+std::string MakeSkippable(const std::string& text, ConfigRemarks& remarks) {
+  using google::protobuf::io::Tokenizer;
+  google::protobuf::io::ArrayInputStream input(text.data(), static_cast<int>(text.size()));
+  Tokenizer tokenizer(&input, &remarks);
+  tokenizer.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  tokenizer.set_allow_f_after_float(true);
+  std::string result;
+  size_t key_start = 0;
+  bool dropped_list = false;
+  while (tokenizer.Next()) {
+    const Tokenizer::Token& token = tokenizer.current();
+    const Tokenizer::Token& before = tokenizer.previous();
+    result.append(token.line - before.line, '\n');
+    if (std::exchange(dropped_list, false) && (token.text == "," || token.text == ";")) continue;
+    if (token.text == "]" && before.text == "[") {
+      std::replace_if(result.begin() + key_start, result.end(), absl::ascii_isgraph, ' ');
+      dropped_list = true;
+      continue;
+    }
+    if (token.type == Tokenizer::TYPE_IDENTIFIER) key_start = result.size();
+    const bool lacks_colon = token.text == "[" && before.type == Tokenizer::TYPE_IDENTIFIER;
+    absl::StrAppend(&result, lacks_colon ? ":" : " ", token.text);
+  }
+  return result;
+}
 
 bool RunsOurFormats(absl::string_view backend) {
   constexpr std::array kWords = {"onnx",   "tflite",   "tensorflow_lite",
@@ -89,7 +120,7 @@ absl::StatusOr<ParsedConfig> ParseConfig(const std::string& text, const std::str
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(32);
   inference::ModelConfig config;
-  if (!parser.ParseFromString(text, &config)) {
+  if (!parser.ParseFromString(MakeSkippable(text, remarks), &config) || !remarks.error.ok()) {
     return remarks.error.ok() ? Invalid("it cannot be parsed") : remarks.error;
   }
   TENON_RETURN_IF_ERROR(CheckNothingLacking(config));

@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<std::string>> ReadLabels(const std::filesystem::path&
 absl::Status AddLabels(const ModelFiles& files, Model& model) {
   model.labels.resize(model.network->outputs().size());
   const std::filesystem::path path = files.path;
-  const auto beside = std::filesystem::path(path).replace_extension(".labels.txt");
+  const std::string beside = LabelsBeside(path);
   if (files.is_loose && IsPlainFile(beside) && !model.labels.empty()) {
     TENON_ASSIGN_OR_RETURN(model.labels.front(), ReadLabels(beside));
   }

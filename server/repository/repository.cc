@@ -149,7 +149,13 @@ void Repository::Adopt(Scan scan) {
   }
   roots_ = std::move(scan.roots);
   for (auto& [name, entry] : entries_) entry.files.reset();
-  for (auto& [name, files] : scan.models) entries_[name].files = std::move(files);
+  for (auto& [name, files] : scan.models) {
+    Entry& entry = entries_[name];
+    if (entry.serving.contains(1)) {
+      WatchExternalFiles(files, entry.serving[1]->network->external_files());
+    }
+    entry.files = std::move(files);
+  }
   std::erase_if(entries_,
                 [](auto& each) { return !each.second.files && each.second.serving.empty(); });
 }

@@ -97,24 +97,9 @@ std::optional<ModelFiles> ScanModelFolder(const std::filesystem::path& folder) {
   return is_model || !files.problem.ok() ? std::optional(files) : std::nullopt;
 }
 
-// Labels and external weights are taken to be named after the model: NAME.labels.txt,
-// NAME.onnx.data.
-ModelFiles ScanLooseFile(const FolderEntry& file, std::span<const FolderEntry> siblings) {
-  Fingerprint fingerprint = file.fingerprint;
-  const std::string stem = file.path.stem();
-  for (auto next = std::ranges::lower_bound(siblings, stem, {}, &FolderEntry::name);
-       next != siblings.end() && absl::StartsWith(next->name, stem); ++next) {
-    const absl::string_view rest = absl::string_view(next->name).substr(stem.size());
-    if (rest == ".labels.txt" || rest == ".data" || rest == ".onnx.data" || rest == ".onnx_data") {
-      fingerprint += next->fingerprint;
-    }
-  }
-  return {.path = file.path, .is_loose = true, .versions = {{1, fingerprint}}};
-}
-
 ModelFiles ScanLooseFile(const std::filesystem::path& file) {
-  const auto siblings = ListFolder(file.has_parent_path() ? file.parent_path() : ".");
-  return ScanLooseFile(LookAt(file), siblings.value_or(std::vector<FolderEntry>()));
+  const Fingerprint fingerprint = LookAt(file).fingerprint + LookAt(LabelsBeside(file)).fingerprint;
+  return {.path = file, .is_loose = true, .versions = {{1, fingerprint}}};
 }
 
 absl::Status ScanRoot(const std::filesystem::path& path, size_t root, Scan& scan) {
@@ -135,7 +120,7 @@ absl::Status ScanRoot(const std::filesystem::path& path, size_t root, Scan& scan
   }
   TENON_ASSIGN_OR_RETURN(const auto entries, ListFolder(path));
   for (const FolderEntry& entry : entries) {
-    if (IsModelFile(entry)) add(entry.path.stem(), ScanLooseFile(entry, entries));
+    if (IsModelFile(entry)) add(entry.path.stem(), ScanLooseFile(entry.path));
     // The root of a mounted disk has this folder, which only its owner can read.
     if (!entry.is_folder || entry.name == "lost+found") continue;
     if (std::optional<ModelFiles> files = ScanModelFolder(entry.path)) {
@@ -158,8 +143,22 @@ Scan ScanPaths(std::span<const std::string> paths) {
   return scan;
 }
 
+std::string LabelsBeside(const std::string& loose_file) {
+  return std::filesystem::path(loose_file).replace_extension(".labels.txt");
+}
+
+void WatchExternalFiles(ModelFiles& files, std::span<const std::string> names) {
+  if (!files.is_loose) return;
+  files.external_files.assign(names.begin(), names.end());
+  for (const std::string& name : names) {
+    files.versions[1] +=
+        LookAt(std::filesystem::path(files.path).replace_filename(name)).fingerprint;
+  }
+}
+
 bool IsUnchanged(const ModelFiles& files) {
-  const auto now = files.is_loose ? ScanLooseFile(files.path) : ScanModelFolder(files.path);
+  auto now = files.is_loose ? ScanLooseFile(files.path) : ScanModelFolder(files.path);
+  if (now) WatchExternalFiles(*now, files.external_files);
   return now && now->versions == files.versions;
 }
 

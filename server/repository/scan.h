@@ -22,6 +22,8 @@ struct ModelFiles {
   bool is_loose = false;
   // Each covers the version's own files and those beside it, such as the config.
   std::map<int64_t, Fingerprint> versions;
+  // A loose file's external weights, which only loading it reveals.
+  std::vector<std::string> external_files;
   // Why it cannot be loaded, where that is plain already.
   absl::Status problem;
 
@@ -39,7 +41,13 @@ struct Scan {
 // No status holds a path.
 Scan ScanPaths(std::span<const std::string> paths);
 
-// The same model's files as they are now, without looking at the others.
+// Where a loose file's labels would be.
+std::string LabelsBeside(const std::string& loose_file);
+
+// Makes a loose file's fingerprint cover these too, which are relative to its folder.
+void WatchExternalFiles(ModelFiles& files, std::span<const std::string> names);
+
+// Looks at one model's files again.
 bool IsUnchanged(const ModelFiles& files);
 
 }  // namespace tenon

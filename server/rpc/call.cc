@@ -86,6 +86,12 @@ void Call::OnPhaseChange() {
   Release();
 }
 
+void Call::Flush() {
+  awaits_flush_ = false;
+  flushing_ = true;
+  Release();
+}
+
 void Call::OnArrival(bool ok) {
   if (!ok) return;  // The server has shut down.
   Hold();
@@ -119,6 +125,7 @@ absl::Status Call::CheckToken() const {
 }
 
 void Call::OnRead(bool ok) {
+  reading_ = false;
   grpc::ByteBuffer message;
   message.Swap(&incoming_);
   // A stream must not outlast its token.
@@ -150,6 +157,7 @@ void Call::OnDone(bool) {
 void Call::Release() {
   if (can_read_ && !is_over() && !closed_ && handler_->WantsMessage()) {
     can_read_ = false;
+    reading_ = true;
     stream_.Read(&incoming_, Held(read_));
   }
   if (!writing_ && !closed_) StartWrite();
@@ -162,7 +170,15 @@ void Call::Release() {
 
 void Call::StartWrite() {
   const size_t unsent = unsent_messages();
+  if (unsent == 0) flushing_ = false;
   if (unsent == 0 && !status_) return;
+  if (reading_ && !flushing_ && !status_) {
+    if (!std::exchange(awaits_flush_, true)) {
+      Hold();
+      poller_.FlushSoon(*this);
+    }
+    return;
+  }
   writing_ = true;
   if (unsent == 0) {
     closed_ = true;

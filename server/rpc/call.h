@@ -103,7 +103,9 @@ class Call {
   void Offload(ThreadPool& pool, Task work, Task then);
   Timer* At(Clock::time_point time, Task task);
 
+  // For its poller.
   void OnPhaseChange();
+  void Flush();
 
  private:
   template <void (Call::*kMethod)(bool)>
@@ -143,7 +145,11 @@ class Call {
 
   int holds_ = 0;
   bool can_read_ = false;
+  bool reading_ = false;
   bool writing_ = false;
+  // While more requests may be at hand, answers wait for a flush, so that they go out together.
+  bool awaits_flush_ = false;
+  bool flushing_ = false;
   bool has_written_ = false;
   bool closed_ = false;  // Nothing more can be written.
   bool cancelled_ = false;

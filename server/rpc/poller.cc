@@ -7,6 +7,7 @@ namespace {
 
 // A burst of more calls than this waits briefly inside gRPC.
 constexpr int kListeningCalls = 64;
+constexpr std::chrono::microseconds kLongestWaitForFlush(200);
 
 }  // namespace
 
@@ -40,12 +41,25 @@ void Poller::AnnouncePhase() {
   });
 }
 
+void Poller::FlushSoon(Call& call) {
+  if (unflushed_.empty()) flush_by_ = Clock::now() + kLongestWaitForFlush;
+  unflushed_.push_back(&call);
+}
+
 void Poller::Run() {
   for (int i = 0; i < kListeningCalls; ++i) Call::Listen(*this);
   void* tag = nullptr;
   bool ok = false;
   // Some calls are always listening, until the server shuts down.
-  while (!calls_.empty() && queue_->Next(&tag, &ok)) static_cast<Event*>(tag)->Happen(ok);
+  while (!calls_.empty()) {
+    const gpr_timespec wait =
+        unflushed_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : gpr_time_0(GPR_CLOCK_MONOTONIC);
+    const bool idle = queue_->AsyncNext(&tag, &ok, wait) != grpc::CompletionQueue::GOT_EVENT;
+    if (!idle) static_cast<Event*>(tag)->Happen(ok);
+    if (!unflushed_.empty() && (idle || Clock::now() >= flush_by_)) {
+      for (Call* call : std::exchange(unflushed_, {})) call->Flush();
+    }
+  }
 }
 
 void Poller::Happen(bool) {

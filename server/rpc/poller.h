@@ -37,6 +37,8 @@ class Poller final : private Event {
   Backend& backend() const { return backend_; }
   void Add(Call& call) { calls_.insert(&call); }
   void Remove(Call& call) { calls_.erase(&call); }
+  // Flushes the call once no event is left, or a moment has passed.
+  void FlushSoon(Call& call);
   void CountInferenceCalls(int change) { inference_calls_ += change; }
 
  private:
@@ -50,6 +52,8 @@ class Poller final : private Event {
   Backend& backend_;
   absl::flat_hash_set<Call*> calls_;
   std::atomic<int> inference_calls_ = 0;
+  std::vector<Call*> unflushed_;
+  Clock::time_point flush_by_;
 
   std::mutex mutex_;
   std::vector<Call::Task> posted_;  // The alarm is set while there are any.
