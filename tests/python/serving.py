@@ -101,7 +101,7 @@ class Server:
 
 @contextlib.contextmanager
 def running_server(*paths_and_flags, env=None, ready=True):
-    """A server that is ready, or only live. It must exit with 0, which a sanitizer's report bars."""
+    """A ready (or only live) server. It must exit with 0, so no sanitizer may report."""
     server = Server(paths_and_flags, env or {})
     try:
         line = "serving gRPC on" if ready else "listening on"
@@ -118,4 +118,5 @@ def failed_start(*paths_and_flags, env=None, status=1):
     """The log of a server that must refuse to start."""
     server = Server(paths_and_flags, env or {})
     assert server.wait() == status, server.log
+    assert not re.search("Sanitizer|runtime error", server.log), server.log
     return server.log
