@@ -29,7 +29,7 @@ class FlagGroup {
       : command_(command), heading_(std::move(heading)) {}
 
   CLI::Option* Switch(const char* name, bool& value, const char* help) {
-    return command_.add_flag(name, value, help)->group(heading_);
+    return command_.add_flag(name, value, help)->option_text(" ")->group(heading_);
   }
   template <typename T>
   CLI::Option* Value(const char* name, const char* kind, T& value, const char* help) {

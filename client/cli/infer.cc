@@ -18,13 +18,16 @@
 namespace tenon::cli {
 namespace {
 
-// The labels that fit `classes`. ImageNet's list comes with and without a background class first.
-std::span<const std::string> LabelsFor(std::span<const std::string> labels, int64_t classes) {
+// The labels, if there is one for each class once any padding is gone.
+std::vector<std::string> LabelsFor(std::vector<std::string> labels, int64_t classes) {
+  if (labels.size() != classes) std::erase(labels, "");
+  // ImageNet's list comes with and without a background class first.
   if (labels.size() == classes + 1 &&
       (absl::StrContains(labels[0], "background") || labels[0] == "dummy")) {
-    return labels.subspan(1);
+    labels.erase(labels.begin());
   }
-  return labels.first(labels.size() == classes ? classes : 0);
+  if (labels.size() != classes) labels.clear();
+  return labels;
 }
 
 // Takes jobs from their files, through a target, to the screen and other files.
@@ -150,8 +153,8 @@ class JobRunner {
     bool labels_fit = labels_.empty();
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       const OwnedTensor& scores = result.outputs[i].tensor;
-      const std::vector<std::string> served = target_.Labels(i);
-      const auto labels = LabelsFor(labels_.empty() ? served : labels_, CountClasses(scores));
+      const auto labels =
+          LabelsFor(labels_.empty() ? target_.Labels(i) : labels_, CountClasses(scores));
       labels_fit = labels_fit || !labels.empty();
       result.rankings.push_back(
           RankClasses(scores, options_.top > 0 ? options_.top : kDefaultTop, labels));

@@ -60,8 +60,11 @@ class OpenInferenceModel : public ServedModel {
 
   // Nothing from a server that keeps no statistics.
   ServerTimes Totals() override {
+    constexpr std::chrono::seconds kPatience(5);
     inference::ModelStatisticsResponse response;
-    Ask<inference::ModelStatisticsRequest>("ModelStatistics", response).IgnoreError();
+    Ask<inference::ModelStatisticsRequest>("ModelStatistics", response,
+                                           std::chrono::system_clock::now() + kPatience)
+        .IgnoreError();
     ServerTimes totals;
     for (const inference::ModelStatistics& version : response.model_stats()) {
       const inference::InferStatistics& times = version.inference_stats();
@@ -75,11 +78,12 @@ class OpenInferenceModel : public ServedModel {
 
  private:
   template <typename Question>
-  absl::Status Ask(const char* method, google::protobuf::MessageLite& response) const {
+  absl::Status Ask(const char* method, google::protobuf::MessageLite& response,
+                   Connection::TimePoint latest = Connection::TimePoint::max()) const {
     Question question;
     question.set_name(head_.model_name());
     question.set_version(head_.model_version());
-    return connection_->Call(absl::StrCat(kOpenInferencePath, method), question, response);
+    return connection_->Call(absl::StrCat(kOpenInferencePath, method), question, response, latest);
   }
 
   absl::Status WithSuggestedModel(const absl::Status& status) const {

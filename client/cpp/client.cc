@@ -92,7 +92,7 @@ absl::StatusOr<ModelDescription> Client::Describe(const std::string& model, int6
 }
 
 absl::StatusOr<Answer> Client::Infer(const Request& request) const {
-  InferStream stream = OpenStream();
+  InferStream stream(connection_, /*for_one_request=*/true);
   stream.Send(request);
   return stream.Receive();
 }

@@ -81,7 +81,7 @@ class InferStream {
  private:
   friend class Client;
   class State;
-  explicit InferStream(std::shared_ptr<const Connection> connection);
+  InferStream(std::shared_ptr<const Connection> connection, bool for_one_request);
 
   std::unique_ptr<State> state_;
 };
@@ -101,7 +101,7 @@ class Client {
 
   // Tensors of any size go and come in chunks.
   absl::StatusOr<Answer> Infer(const Request& request) const;
-  InferStream OpenStream() const { return InferStream(connection_); }
+  InferStream OpenStream() const { return {connection_, /*for_one_request=*/false}; }
 
   // Both need a server in explicit mode, and return once the change is made.
   absl::Status Load(const std::string& model) const;

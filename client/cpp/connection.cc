@@ -92,9 +92,9 @@ void Connection::Authorize(grpc::ClientContext& context) const {
   if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
 }
 
-std::chrono::system_clock::time_point Connection::Deadline() const {
-  using Clock = std::chrono::system_clock;
-  return options_.timeout.count() > 0 ? Clock::now() + options_.timeout : Clock::time_point::max();
+Connection::TimePoint Connection::Deadline() const {
+  return options_.timeout.count() > 0 ? TimePoint::clock::now() + options_.timeout
+                                      : TimePoint::max();
 }
 
 absl::Status Connection::TimedOut() const {
@@ -120,11 +120,12 @@ absl::Status Connection::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<grpc::ByteBuffer> Connection::Call(const std::string& path,
-                                                  const grpc::ByteBuffer& request) const {
+                                                  const grpc::ByteBuffer& request,
+                                                  TimePoint latest) const {
   ScopedQueue queue;
   grpc::ClientContext context;
   Authorize(context);
-  context.set_deadline(Deadline());
+  context.set_deadline(std::min(Deadline(), latest));
   grpc::ByteBuffer response;
   grpc::Status status;
   const auto call = stub_.PrepareUnaryCall(&context, path, request, &queue);
@@ -138,8 +139,9 @@ absl::StatusOr<grpc::ByteBuffer> Connection::Call(const std::string& path,
 }
 
 absl::Status Connection::Call(const std::string& path, const google::protobuf::MessageLite& request,
-                              google::protobuf::MessageLite& response) const {
-  TENON_ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes, Call(path, SerializeMessage(request)));
+                              google::protobuf::MessageLite& response, TimePoint latest) const {
+  TENON_ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes,
+                         Call(path, SerializeMessage(request), latest));
   return ParseMessage(bytes, response);
 }
 

@@ -15,6 +15,8 @@ namespace tenon {
 
 class Connection {
  public:
+  using TimePoint = std::chrono::system_clock::time_point;
+
   // Each has sockets of its own.
   static absl::StatusOr<std::shared_ptr<const Connection>> Open(const ClientOptions& options);
 
@@ -25,16 +27,17 @@ class Connection {
 
   void Authorize(grpc::ClientContext& context) const;
   // When a call that starts now times out.
-  std::chrono::system_clock::time_point Deadline() const;
+  TimePoint Deadline() const;
   absl::Status TimedOut() const;
   // The status, in plain words where the fault lies in reaching the server.
   absl::Status Explain(const grpc::Status& status) const;
 
-  // Blocking unary calls.
-  absl::StatusOr<grpc::ByteBuffer> Call(const std::string& path,
-                                        const grpc::ByteBuffer& request) const;
+  // Blocking unary calls, which end at Deadline() or at `latest`.
+  absl::StatusOr<grpc::ByteBuffer> Call(const std::string& path, const grpc::ByteBuffer& request,
+                                        TimePoint latest = TimePoint::max()) const;
   absl::Status Call(const std::string& path, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response) const;
+                    google::protobuf::MessageLite& response,
+                    TimePoint latest = TimePoint::max()) const;
 
  private:
   Connection(ClientOptions options, const std::shared_ptr<grpc::Channel>& channel)

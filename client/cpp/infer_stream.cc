@@ -13,10 +13,14 @@ namespace tenon {
 // while a write waits for the server.
 class InferStream::State {
  public:
-  explicit State(std::shared_ptr<const Connection> connection)
-      : connection_(std::move(connection)) {}
+  State(std::shared_ptr<const Connection> connection, bool for_one_request)
+      : connection_(std::move(connection)), for_one_request_(for_one_request) {}
 
   ~State() {
+    // Its end follows the answer closely, and proxies take many cancelled calls for an attack.
+    const TimePoint soon = TimePoint::clock::now() + std::chrono::milliseconds(100);
+    while (for_one_request_ && call_ && Advance(soon)) {
+    }
     if (call_) call_->Cancel(absl::CancelledError());
     while (call_) Advance(TimePoint::max());
   }
@@ -51,7 +55,7 @@ class InferStream::State {
   size_t pending() const { return pending_.size(); }
 
  private:
-  using TimePoint = std::chrono::system_clock::time_point;
+  using TimePoint = Connection::TimePoint;
 
   struct Pending {
     std::vector<grpc::ByteBuffer> messages;
@@ -67,7 +71,9 @@ class InferStream::State {
           [this](const grpc::ByteBuffer& message) { return Read(message); },
           [this](const absl::Status& status) { end_ = status; });
     }
-    for (const grpc::ByteBuffer& message : request.messages) call_->Write(message);
+    for (const grpc::ByteBuffer& message : request.messages) {
+      call_->Write(message, for_one_request_ && &message == &request.messages.back());
+    }
   }
 
   absl::Status Read(const grpc::ByteBuffer& message) {
@@ -111,6 +117,7 @@ class InferStream::State {
   }
 
   const std::shared_ptr<const Connection> connection_;
+  const bool for_one_request_;
   ScopedQueue queue_;
   std::unique_ptr<StreamCall> call_;
   absl::Status end_;
@@ -120,8 +127,8 @@ class InferStream::State {
   uint64_t first_id_ = 0;
 };
 
-InferStream::InferStream(std::shared_ptr<const Connection> connection)
-    : state_(std::make_unique<State>(std::move(connection))) {}
+InferStream::InferStream(std::shared_ptr<const Connection> connection, bool for_one_request)
+    : state_(std::make_unique<State>(std::move(connection), for_one_request)) {}
 InferStream::InferStream(InferStream&&) noexcept = default;
 InferStream& InferStream::operator=(InferStream&&) noexcept = default;
 InferStream::~InferStream() = default;

@@ -21,7 +21,8 @@ StreamCall::StreamCall(const Connection& connection, const std::string& path,
   call_->StartCall(&started_);
 }
 
-void StreamCall::Write(grpc::ByteBuffer message) {
+void StreamCall::Write(grpc::ByteBuffer message, bool is_last) {
+  closing_ = is_last;
   unwritten_.emplace_back().Swap(&message);
   if (!writing_) WriteNext();
 }
@@ -39,6 +40,7 @@ void StreamCall::WriteNext() {
   constexpr size_t kSmallMessage = 4096;
   if (unwritten_.size() > 1 && unwritten_.front().Length() < kSmallMessage)
     options.set_buffer_hint();
+  if (closing_ && unwritten_.size() == 1) options.set_last_message();
   call_->Write(unwritten_.front(), options, &written_);
   unwritten_.pop_front();
 }

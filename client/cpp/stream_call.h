@@ -24,7 +24,8 @@ class StreamCall {
   StreamCall(const StreamCall&) = delete;
   StreamCall& operator=(const StreamCall&) = delete;
 
-  void Write(grpc::ByteBuffer message);
+  // The last one tells the server that no more will come.
+  void Write(grpc::ByteBuffer message, bool is_last = false);
   // Ends the call at once.
   void Cancel(const absl::Status& why);
 
@@ -49,6 +50,7 @@ class StreamCall {
   absl::Status cancelled_;
   bool writing_ = true;  // Starting the call counts as the first write.
   bool reading_ = true;
+  bool closing_ = false;
   bool broken_ = false;
   bool ended_ = false;
   Completion started_;

@@ -89,6 +89,7 @@ TEST(Text, TheShapeSettlesWhatTheFileLeavesOpen) {
   EXPECT_EQ(Read("0,1\n5,6\n", {{4}}), "[4] 0 1 5 6");
   EXPECT_EQ(Read("0\n1.5\n2.5\n", {{2}}), "[2] 1.5 2.5");
   EXPECT_EQ(Read("1,7\n2,8\n3,9\n", {{3}}), "[3] 7 8 9");
+  EXPECT_EQ(Read("1,5\n2,05\n", {{2}}), "[2] 1.5 2.05");
   EXPECT_EQ(Read("7 8 9", {{kDynamic, kDynamic}}), "[1,3] 7 8 9");
   EXPECT_EQ(Read("7 8\n9 9", {{kDynamic, kDynamic, 2}}), "[1,2,2] 7 8 9 9");
 }
@@ -272,6 +273,11 @@ TEST(Reports, OthersTextStaysText) {
   EXPECT_THAT(ReportsToHtml(read), AllOf(HasSubstr("&lt;script&gt;"), Not(HasSubstr("<script"))));
   EXPECT_THAT(ReportsToCsv(read), HasSubstr("\n\"'=A1,\"\"<script>\","));
   EXPECT_THAT(FormatMeasurement(read[0].runs[0]), HasSubstr("\\x1b[2J"));
+}
+
+TEST(Console, OnlyWholePrintableCharactersReachTheTerminal) {
+  EXPECT_EQ(Printable("na\u00efve \u732b\\'"), "na\u00efve \u732b\\'");
+  EXPECT_EQ(Printable("\r\xc2\x9b\xe9!\xe7\x8c"), R"(\x0d\xc2\x9b\xe9!\xe7\x8c)");
 }
 
 TEST(Suggest, OffersANearNameOrElseTheList) {

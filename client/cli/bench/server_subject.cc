@@ -132,8 +132,7 @@ class ServerSubject : public Subject {
     for (size_t i = 0; counts.by_model.size() > 1 && i < counts.by_model.size(); ++i) {
       run.by_model[traffic_.models[i].name] = counts.by_model[i].ToFigures(time);
     }
-    // A server that has stopped answering would not answer this either.
-    if (!Interrupted() && !run.failures.contains(kNoAnswer)) counts.server.Add(ServerTotals());
+    counts.server.Add(ServerTotals());
     counts.server.Add(totals_before, -1);
     // Totals run backward over a restart.
     const auto [requests, queue, compute] = counts.server;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdio>
 #include <utility>
@@ -24,23 +25,30 @@ void ClearProgress() {
   if (std::exchange(progress_is_drawn, false)) std::fputs("\r\x1b[K", stderr);
 }
 
+bool ContinuesCharacter(char byte) { return (byte & 0xc0) == 0x80; }
+
 size_t CountCharacters(absl::string_view utf8) {
-  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
+  return utf8.size() - std::ranges::count_if(utf8, ContinuesCharacter);
+}
+
+// The bytes of the first character, or 0 if it is a control character or not UTF-8.
+size_t PrintableLength(absl::string_view text) {
+  const size_t length = std::countl_one(static_cast<uint8_t>(text[0]));
+  if (length == 0) return absl::ascii_iscntrl(text[0]) ? 0 : 1;
+  const bool is_whole = length >= 2 && length <= 4 && length <= text.size() &&
+                        std::ranges::all_of(text.substr(1, length - 1), ContinuesCharacter);
+  return is_whole && text >= "\u00a0" ? length : 0;  // More controls lie just below U+00A0.
 }
 
 }  // namespace
 
 std::string Printable(absl::string_view text) {
   std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    // U+0080 to U+009F are control characters too.
-    const bool wide = text[i] == '\xc2' && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
-    if (wide) ++i;
-    if (wide || absl::ascii_iscntrl(text[i])) {
-      absl::StrAppendFormat(&shown, "\\x%02x", static_cast<uint8_t>(text[i]));
-    } else {
-      shown += text[i];
-    }
+  while (!text.empty()) {
+    const size_t length = PrintableLength(text);
+    if (length == 0) absl::StrAppendFormat(&shown, "\\x%02x", static_cast<uint8_t>(text[0]));
+    absl::StrAppend(&shown, text.substr(0, length));
+    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return shown;
 }
@@ -129,7 +137,9 @@ void ProgressLine::Show(double fraction, absl::string_view text) {
   // A line that wrapped could not be redrawn.
   winsize window = {};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0) {
-    line.resize(std::min<size_t>(line.size(), window.ws_col - 1));
+    size_t end = std::min<size_t>(line.size(), window.ws_col - 1);
+    while (ContinuesCharacter(line[end])) --end;
+    line.resize(end);
   }
   absl::FPrintF(stderr, "\r%s\x1b[K", line);
   progress_is_drawn = true;

@@ -11,7 +11,7 @@
 namespace tenon::cli {
 
 // Names, labels and messages come from files and servers. This spells out their control
-// characters, so that none can act on a terminal.
+// characters and any bytes that are not UTF-8, so that none can act on a terminal.
 std::string Printable(absl::string_view text);
 
 void Print(absl::string_view text);

@@ -116,7 +116,11 @@ absl::StatusOr<std::vector<Job>> InputLoader::ListJobs() const {
       TENON_RETURN_IF_ERROR(PairWithFolder(i, files, jobs));
     }
   }
-  if (jobs.empty()) return std::vector<Job>{{.stem = "output", .inputs = arguments}};
+  if (jobs.empty()) {
+    const bool is_named = !arguments.empty() && arguments[0].value != "-";
+    return std::vector<Job>{
+        {.stem = is_named ? StemOf(arguments[0].value) : "output", .inputs = arguments}};
+  }
   NameJobs(jobs);
   return jobs;
 }

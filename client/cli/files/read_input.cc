@@ -78,6 +78,9 @@ absl::StatusOr<OwnedTensor> ReadInput(const Source& source, const BindingInfo& i
     Note(source.name, ": not normalised, as it is neither an image nor a uint8 array");
   }
   if (quantizes) return FromReal(values, source, declared);
+  if (declared.quantization && source.format == Format::kText) {
+    Note(source.name, ": read as quantised codes; for real values, add --quantize");
+  }
 
   absl::StatusOr<OwnedTensor> converted = ConvertTensor(values, declared);
   if (converted.ok() || values.type() == declared.type) return converted;

@@ -197,8 +197,14 @@ absl::StatusOr<std::vector<Reading>> ListReadings(absl::string_view text,
            !ParseNumber(Respell(cell, ','));
   };
   if (commas.count() == plain.count() || commas.AnyCell(is_other)) return readings;
-  // "1,5" on each line is as likely two columns; with tabs or spaces between numbers, it is not.
-  commas.has_grounds = commas.count() > commas.rows().size() && commas.uneven_row() == nullptr;
+  // "1,5" on each line is as likely two columns. With tabs or spaces between numbers it is not, nor
+  // with a "1,05", since no whole number is written as 05.
+  const auto has_padded_fraction = [](absl::string_view cell) {
+    const size_t at = cell.find(",0");
+    return at != absl::string_view::npos && IsDigits(cell.substr(at + 2, 1));
+  };
+  const bool has_columns = commas.count() > commas.rows().size() && commas.uneven_row() == nullptr;
+  commas.has_grounds = has_columns || commas.AnyCell(has_padded_fraction);
   AddReadings(commas, options, readings);
   return readings;
 }

@@ -77,6 +77,11 @@ absl::Status FileClaims::WillWrite(const std::string& path) {
     return Invalid("cannot write ", path, ": its folder does not exist");
   }
   if (fs::is_directory(real, ignored)) return Invalid("cannot write ", path, ": it is a folder");
+  // Replacing a file needs no leave from the file itself, but a read-only one is meant to stay.
+  if (access(real.parent_path().c_str(), W_OK) != 0 ||
+      (access(real.c_str(), W_OK) != 0 && errno != ENOENT)) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", path));
+  }
   const auto [claim, is_new] = is_written_.emplace(real, true);
   if (is_new) return absl::OkStatus();
   return Invalid("will not write ", path,

@@ -14,7 +14,7 @@ absl::Status WriteWholeFile(const std::string& path,
                             std::initializer_list<absl::string_view> parts);
 
 // The files of one command, checked before it starts: none may be written over one that it reads
-// or has written, nor into a folder that is not there. Name those that are read first.
+// or has written, nor where it cannot be. Name those that are read first.
 class FileClaims {
  public:
   void WillRead(const std::string& path);
