@@ -13,14 +13,17 @@ Real SourceCoordinate(const Resize& op, const ResizedAxis& axis, int64_t index) 
   const Real x = index;
   const Real input = axis.input;
   const Real output = axis.output;
+  const Real scale = axis.scale;
   const auto unscale = [&](Real value) {
-    return op.multiplies_by_step ? value * (input / output) : value / static_cast<Real>(axis.scale);
+    return op.multiplies_by_step ? value * (input / output) : value / scale;
   };
   switch (op.coordinates) {
     case ResizeCoordinates::kHalfPixel:
       break;
-    case ResizeCoordinates::kHalfPixelSymmetric:
-      return (input - unscale(output)) / 2 + unscale(x + half) - half;
+    case ResizeCoordinates::kHalfPixelSymmetric: {
+      const Real offset = input / 2 * (1 - output / (scale * input));
+      return static_cast<Real>(offset + (x + 0.5) / scale - 0.5);
+    }
     case ResizeCoordinates::kPytorchHalfPixel:
       if (axis.output == 1) return 0;
       break;
@@ -41,10 +44,12 @@ Real SourceCoordinate(const Resize& op, const ResizedAxis& axis, int64_t index) 
   return unscale(x + half) - half;
 }
 
-double NearestSource(ResizeRounding rounding, double x) {
-  if (rounding == ResizeRounding::kPreferFloor) return std::ceil(x - 0.5);
-  if (rounding == ResizeRounding::kPreferCeil) return std::floor(x + 0.5);
-  return rounding == ResizeRounding::kFloor ? std::floor(x) : std::ceil(x);
+double NearestSource(const Resize& op, double x) {
+  // ONNX Runtime takes a position this near the middle for a tie; LiteRT does not.
+  const double half = op.multiplies_by_step ? 0.5 : 0.5 + 1e-6;
+  if (op.rounding == ResizeRounding::kPreferFloor) return std::ceil(x - half);
+  if (op.rounding == ResizeRounding::kPreferCeil) return std::floor(x + half);
+  return op.rounding == ResizeRounding::kFloor ? std::floor(x) : std::ceil(x);
 }
 
 // A triangle, or Keys's cubic.
@@ -76,7 +81,7 @@ AxisTaps TapsOf(const Resize& op, const ResizedAxis& axis) {
       }
     }
     if (nearest) {
-      taps.sources.push_back(std::clamp<int64_t>(NearestSource(op.rounding, x), 0, last));
+      taps.sources.push_back(std::clamp<int64_t>(NearestSource(op, x), 0, last));
       taps.weights.push_back(1);
       continue;
     }

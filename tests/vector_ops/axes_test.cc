@@ -1,5 +1,5 @@
 // The operators that work along axes: reductions, softmax, normalisation, pooling and resizing.
-#include <cmath>
+#include <numeric>
 
 #include "runtime/ops/arg_reduce.h"
 #include "runtime/ops/local_response_norm.h"
@@ -231,6 +231,13 @@ TEST_F(AxesTest, ResizeValues) {
   EXPECT_TRUE(gives(
       {.mode = ResizeMode::kLinear, .coordinates = kTfCropAndResize, .extrapolation_value = -1},
       {6, 20, -1}, Floats({0.5, 1.5})));
+}
+
+TEST_F(AxesTest, NearestSeesATieThatFloat32Blurs) {
+  std::vector<double> ramp(22);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  const auto outputs = RunReference(MakeOp(Resize{}), {Floats(ramp), {}, {}, Int64s({13})}).value();
+  EXPECT_EQ(ToDoubles(outputs[0])[6], 10);  // It stands at 10.5.
 }
 
 TEST_F(AxesTest, ResizeShapes) {
