@@ -114,7 +114,7 @@ std::string DescribeSupportedOperators() {
   return absl::StrCat(
       "# Supported operators\n\n"
       "This page is the output of `tenon operators`, which reads the importers' tables.\n"
-      "[Models](models.md) gives the types, quantisation forms and limits that go with them.\n\n"
+      "[ONNX](onnx.md) and [TFLite](tflite.md) give the types and limits that go with them.\n\n"
       "## ONNX\n\n",
       OperatorList(SupportedOnnxOperators()), "\n## TFLite\n\n",
       OperatorList(SupportedTfliteOperators()));
