@@ -86,10 +86,36 @@ void ChannelTerms::Pack(const FilterWeights& weights, int64_t first, std::byte* 
       At<float>(packed, kBias)[c] = weights.bias[first + c] / output_scale;
   }
   const bool alike = std::count(zeros, zeros + channels_, zeros[0]) == channels_;
-  const Summary summary = {.fused = alike && Fuse(weights, first, packed),
-                           .needs_row_sums = !alike || zeros[0] != 0};
+  Summary summary = {.fused = alike && Fuse(weights, first, packed),
+                     .needs_row_sums = !alike || zeros[0] != 0,
+                     .codes = {static_cast<int16_t>(format_.output_scale.zero_point)}};
+  if (summary.fused) {
+    summary.codes.low = static_cast<int8_t>(format_.low);
+    summary.codes.high = static_cast<int8_t>(format_.high);
+    summary.codes.is_easy =
+        format_.low == -128 && format_.high == 127 && FitsShorts(weights, first);
+  }
   if (!summary.fused) std::fill_n(At<int32_t>(packed, kOffsets), channels_, 0);
   std::memcpy(packed, &summary, sizeof(summary));
+}
+
+// Whether no input can take an output 2^15 steps from 0.
+bool ChannelTerms::FitsShorts(const FilterWeights& weights, int64_t first) const {
+  // In deeper products the narrowing is too small a share to be worth reading the weights again.
+  if (!fixed_point_ || depth_ > 512) return false;
+  const auto* const values = reinterpret_cast<const int8_t*>(weights.values);
+  const double input = (128 + std::abs(format_.input_scale.zero_point)) * format_.input_scale.scale;
+  for (int64_t c = first; c < first + channels_; ++c) {
+    const int32_t zero = WeightZero(format_, weights, c);
+    int32_t norm = 0;
+    for (int64_t k = 0; k < depth_; ++k) {
+      norm += std::abs(values[c * weights.channel_step + k * weights.depth_step] - zero);
+    }
+    const double bound = input * norm * std::abs(ForChannel(format_.weight_scales, c)) +
+                         (weights.bias == nullptr ? 0 : std::abs(weights.bias[c]));
+    if (bound / format_.output_scale.scale > 32000) return false;
+  }
+  return true;
 }
 
 bool ChannelTerms::Fuse(const FilterWeights& weights, int64_t first, std::byte* packed) const {
@@ -128,7 +154,7 @@ TileOutput ChannelTerms::Output(const std::byte* packed, int64_t channel, std::b
           .multipliers = codes ? packed + Place(kMultipliers, channel) : nullptr,
           .low = format_.low,
           .high = format_.high,
-          .zero_point = format_.output_scale.zero_point};
+          .codes = summary(packed).codes};
 }
 
 FinishArgs ChannelTerms::Finish(const std::byte* packed, int64_t channel, std::byte* data,

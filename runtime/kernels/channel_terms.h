@@ -21,6 +21,7 @@ class ChannelTerms {
   struct Summary {
     bool fused;
     bool needs_row_sums;
+    CodeRange codes;
   };
 
   // `format` must outlive it. `centred` says that the tiles' weights are w - zw.
@@ -54,6 +55,7 @@ class ChannelTerms {
   T* At(std::byte* packed, List list) const {
     return reinterpret_cast<T*>(packed + Place(list, 0));
   }
+  bool FitsShorts(const FilterWeights& weights, int64_t first) const;
   bool Fuse(const FilterWeights& weights, int64_t first, std::byte* packed) const;
 
   const FilterFormat& format_;

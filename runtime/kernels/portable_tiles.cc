@@ -26,9 +26,10 @@ struct Portable : FourLanes {
     return Round(Clamp(real, Splat<Floats>(-256.0F), Splat<Floats>(256.0F)));
   }
 
+  static constexpr bool kHasEasyNarrower = false;
   struct Narrower {
-    Narrower(int32_t zero, float low, float high)
-        : zero(zero), low(static_cast<int32_t>(low)), high(static_cast<int32_t>(high)) {}
+    explicit Narrower(const CodeRange& range)
+        : zero(range.zero_point), low(range.low), high(range.high) {}
 
     Words operator()(Words a, Words b, Words c, Words d) const {
       const Words all[4] = {a, b, c, d};

@@ -22,6 +22,15 @@ inline constexpr int kRowTilePanels = 4;
 inline constexpr int kMaxTileHeight = 8;
 inline constexpr int kDepthwiseChannels = 8;
 
+// The last step to int8 codes: add the zero point, and clamp.
+struct CodeRange {
+  int16_t zero_point = 0;
+  int8_t low = -128;
+  int8_t high = 127;
+  // The bounds are the type's own, and no value reaches 2^15 before the step.
+  bool is_easy = false;
+};
+
 // Where a tile's sums start and what becomes of them. Floats are clamped. Integers are scaled to
 // int8 codes if there are multipliers, and else stored as they are.
 struct TileOutput {
@@ -31,7 +40,7 @@ struct TileOutput {
   const std::byte* multipliers;  // See TileSet::fixed_point.
   float low;
   float high;
-  int32_t zero_point;
+  CodeRange codes;
 };
 
 // A matrix given by pointers, so that it can be a convolution's patches. Each row is made of

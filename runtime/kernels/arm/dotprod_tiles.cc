@@ -13,9 +13,7 @@ TENON_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 namespace tenon {
 namespace {
 
-// In assembly because the intrinsics take signed sums, and GCC copies them at every cast.
-struct DotLanes : PlainLanes<Neon, Words4, 4> {
-  static constexpr bool kByLane = true;
+struct DotLanes : NeonLanes<Words4, 4> {
   static TENON_INLINE Words MulAdd(Words sum, Words inputs, Words weights) {
     asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(inputs));
     return sum;

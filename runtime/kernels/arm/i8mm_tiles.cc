@@ -16,6 +16,10 @@ constexpr int kMmlaGroup = 8;
 
 struct MmlaLanes : Neon {
   using Vector = Words;
+  static TENON_INLINE Words MulAdd(Words square, Words rows, Words columns) {
+    asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(square) : "w"(rows), "w"(columns));
+    return square;
+  }
 };
 
 TENON_INLINE Words4 LowHalves(Words4 a, Words4 b) {
@@ -32,15 +36,21 @@ struct MmlaTile {
   using Squares = Words4[Rows / 2][2 * Vectors];
 
   static TENON_INLINE void Start(const MatrixTileArgs& args, int64_t row, Squares& squares) {
+    Words4 offsets[2 * Vectors];
     TENON_UNROLL for (int c = 0; c < 2 * Vectors; ++c) {
-      const auto offsets = As<Words4>(LoadSplat<Longs2>(args.output.offsets + c * 8));
-      TENON_UNROLL for (int r = 0; r < Rows / 2; ++r) squares[r][c] = offsets;
+      const auto* const pair = reinterpret_cast<const std::byte(*)[8]>(args.output.offsets) + c;
+      asm("ld1r {%0.2d}, %1" : "=w"(offsets[c]) : "Q"(*pair));
     }
-    if (args.row_terms == nullptr) return;
+    if (args.row_terms == nullptr) {
+      TENON_UNROLL for (int r = 0; r < Rows / 2; ++r) {
+        TENON_UNROLL for (int c = 0; c < 2 * Vectors; ++c) squares[r][c] = offsets[c];
+      }
+      return;
+    }
     TENON_UNROLL for (int r = 0; r < Rows / 2; ++r) {
       const auto terms = Load<Words4>(args.row_terms + row + 2 * r);
       TENON_UNROLL for (int c = 0; c < 2 * Vectors; ++c) {
-        squares[r][c] -= __builtin_shufflevector(terms, terms, 0, 0, 1, 1);
+        squares[r][c] = offsets[c] - __builtin_shufflevector(terms, terms, 0, 0, 1, 1);
       }
     }
   }
@@ -59,7 +69,7 @@ struct MmlaTile {
       TENON_UNROLL for (int c = 0; c < 2 * Vectors; ++c) {
         const auto weights = Load<Words4>(panel + c * 16);
         TENON_UNROLL for (int r = 0; r < Rows / 2; ++r) {
-          asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(squares[r][c]) : "w"(inputs[r]), "w"(weights));
+          squares[r][c] = Lanes::MulAdd(squares[r][c], inputs[r], weights);
         }
       }
       prefetch.Advance(1);

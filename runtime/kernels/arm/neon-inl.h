@@ -21,11 +21,12 @@ struct Neon : FourLanes {
     return As<Words>(vqrdmulhq_s32(As<int32x4_t>(sums), As<int32x4_t>(factors)));
   }
 
+  static constexpr bool kHasEasyNarrower = true;
   struct Narrower {
-    TENON_INLINE Narrower(int32_t zero, float low, float high)
-        : zero(vdupq_n_s16(static_cast<int16_t>(zero))),
-          low(vdupq_n_s8(static_cast<int8_t>(low))),
-          high(vdupq_n_s8(static_cast<int8_t>(high))) {}
+    TENON_INLINE explicit Narrower(const CodeRange& range)
+        : zero(vld1q_dup_s16(&range.zero_point)),
+          low(vld1q_dup_s8(&range.low)),
+          high(vld1q_dup_s8(&range.high)) {}
 
     TENON_INLINE int16x8_t Shorts(Words a, Words b) const {
       return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(As<int32x4_t>(a)), As<int32x4_t>(b)), zero);
@@ -33,6 +34,13 @@ struct Neon : FourLanes {
     TENON_INLINE Words operator()(Words a, Words b, Words c, Words d) const {
       const int8x16_t codes = vqmovn_high_s16(vqmovn_s16(Shorts(a, b)), Shorts(c, d));
       return As<Words>(vminq_s8(vmaxq_s8(codes, low), high));
+    }
+
+    TENON_INLINE int16x8_t EasyShorts(Words a, Words b) const {
+      return vqaddq_s16(vuzp1q_s16(As<int16x8_t>(a), As<int16x8_t>(b)), zero);
+    }
+    TENON_INLINE Words Easy(Words a, Words b, Words c, Words d) const {
+      return As<Words>(vqmovn_high_s16(vqmovn_s16(EasyShorts(a, b)), EasyShorts(c, d)));
     }
 
     int16x8_t zero;
@@ -49,6 +57,17 @@ struct Neon : FourLanes {
   static TENON_INLINE void Widen(Bytes16 bytes, std::byte* to) {
     Store(vmovl_s8(vget_low_s8(bytes)), to);
     Store(vmovl_high_s8(bytes), to + 16);
+  }
+};
+
+// Multiplies are in assembly: with intrinsics, GCC moves sums between registers and spills them.
+template <typename V, int Group>
+struct NeonLanes : PlainLanes<Neon, V, Group> {
+  static constexpr bool kByLane = true;
+  static TENON_INLINE V Broadcast(const void* from) {
+    V lanes;
+    asm("ld1r {%0.4s}, %1" : "=w"(lanes) : "Q"(*static_cast<const std::byte(*)[4]>(from)));
+    return lanes;
   }
 };
 

@@ -10,20 +10,23 @@
 namespace tenon {
 namespace {
 
-struct NeonFloats : FloatLanes<Neon> {
-  static constexpr bool kByLane = true;
+struct NeonFloats : NeonLanes<Floats4, 1> {
+  static TENON_INLINE Floats MulAdd(Floats sum, Floats inputs, Floats weights) {
+    asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(weights), "w"(inputs));
+    return sum;
+  }
   template <int Lane>
   static TENON_INLINE Floats MulAddLane(Floats sum, Floats inputs, Floats weights) {
-    return vfmaq_laneq_f32(sum, weights, inputs, Lane);
+    asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(weights), "w"(inputs), "i"(Lane));
+    return sum;
   }
 };
 
 // The widening multiplies work on half a vector, so the pairs' firsts go low and seconds high.
-struct NeonPairs : PlainLanes<Neon, Words4, 2> {
-  static constexpr bool kByLane = true;
+struct NeonPairs : NeonLanes<Words4, 2> {
   static TENON_INLINE Words Arrange(Words pairs) {
-    const auto shorts = As<Shorts8>(pairs);
-    return As<Words>(__builtin_shufflevector(shorts, shorts, 0, 2, 4, 6, 1, 3, 5, 7));
+    constexpr uint8x16_t kOrder = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    return As<Words>(vqtbl1q_u8(As<uint8x16_t>(pairs), kOrder));
   }
   static TENON_INLINE Words LoadWeights(const std::byte* from) {
     return Arrange(Load<Words>(from));

@@ -57,7 +57,7 @@ TENON_INLINE void DepthwisePixels(const DepthwiseTileArgs& args, int64_t pixel) 
   for (int64_t channel = 0; channel < args.channels; channel += kDepthwiseChannels) {
     const Vector padding = Lanes::Arrange(LoadSplat<Vector>(&args.padding));
     Vector sums[Pixels][kDepthwiseChannels / kLanesOf<Vector>];
-    StartTile(sums, args.output, channel);
+    StartTile<Lanes>(sums, args.output, channel);
     int64_t r = 0;
     do {
       const std::byte* const row = args.rows[r];

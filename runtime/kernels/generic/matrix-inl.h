@@ -65,7 +65,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
     Vector weights[Vectors];
     TENON_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = panel.Read(0, v);
     TENON_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Vector inputs = Lanes::Arrange(LoadSplat<Vector>(rows[r] + at));
+      const Vector inputs = Lanes::Arrange(Lanes::Broadcast(rows[r] + at));
       TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
         sums[r][v] = Lanes::MulAdd(sums[r][v], inputs, weights[v]);
       }
@@ -89,11 +89,13 @@ struct LaneTile {
       CopyTileRows(args.output.data + row * args.output.stride, args.output.stride, spare,
                    sizeof(sums[0]), std::min<int64_t>(rows, Rows), args.columns * kLaneBytes);
     }
-    StartTile(sums, args.output, 0);
-    if (!kSumsFloats<Lanes> && args.row_terms != nullptr) {
+    if (kSumsFloats<Lanes> || args.row_terms == nullptr) {
+      StartTile<Lanes>(sums, args.output, 0);
+    } else {
       TENON_UNROLL for (int r = 0; r < Rows; ++r) {
-        const auto term = LoadSplat<Vector>(args.row_terms + row + r);
-        TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] -= term;
+        const auto term = Lanes::Broadcast(args.row_terms + row + r);
+        TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
+            Load<Vector>(args.output.offsets + v * sizeof(Vector)) - term;
       }
     }
     PanelReader<Lanes, Vectors> panel = {args.weights, args.panel_bytes};

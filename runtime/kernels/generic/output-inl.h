@@ -23,7 +23,7 @@ TENON_INLINE void StorePiece(V vector, int index, std::byte* to) {
   }
 }
 
-template <typename Simd, int Rows, int Vectors>
+template <typename Simd, bool Easy, int Rows, int Vectors>
 TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const TileOutput& output,
                              int64_t column, std::byte* to, int64_t stride) {
   using Words = typename Simd::Words;
@@ -32,13 +32,18 @@ TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const 
     const auto factors = Load<Words>(output.multipliers + column * kLaneBytes + v * sizeof(Words));
     TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Simd::Scale(sums[r][v], factors);
   }
-  const typename Simd::Narrower narrow(output.zero_point, output.low, output.high);
+  const typename Simd::Narrower narrow(output.codes);
   TENON_UNROLL for (int i = 0; i < Rows * Vectors; i += 4) {
     Words four[4];
     TENON_UNROLL for (int j = 0; j < 4; ++j) {
       four[j] = sums[(i + j) / Vectors % Rows][(i + j) % Vectors];
     }
-    const Words codes = narrow(four[0], four[1], four[2], four[3]);
+    Words codes;
+    if constexpr (Easy) {
+      codes = narrow.Easy(four[0], four[1], four[2], four[3]);
+    } else {
+      codes = narrow(four[0], four[1], four[2], four[3]);
+    }
     TENON_UNROLL for (int j = 0; j < 4; j += kPieceVectors) {
       if (i + j >= Rows * Vectors) continue;
       StorePiece<kPieceVectors * kLanesOf<Words>>(codes, j / kPieceVectors,
@@ -80,7 +85,11 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
       }
     }
   } else {
-    if (codes) StoreCodes<Lanes>(sums, output, column, to, stride);
+    if (codes && Lanes::kHasEasyNarrower && output.codes.is_easy) {
+      StoreCodes<Lanes, Lanes::kHasEasyNarrower>(sums, output, column, to, stride);
+    } else if (codes) {
+      StoreCodes<Lanes, false>(sums, output, column, to, stride);
+    }
   }
   if (!codes) {
     TENON_UNROLL for (int r = 0; r < Rows; ++r, to += stride) {
@@ -93,12 +102,16 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
   }
 }
 
-template <typename Vector, int Rows, int Vectors>
-TENON_INLINE void StartTile(Vector (&sums)[Rows][Vectors], const TileOutput& output,
+// Where copies between registers take a vector pipe, loads share the work with them.
+template <typename Lanes, int Rows, int Vectors>
+TENON_INLINE void StartTile(typename Lanes::Vector (&sums)[Rows][Vectors], const TileOutput& output,
                             int64_t column) {
-  TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-    const auto offsets = Load<Vector>(output.offsets + column * kLaneBytes + v * sizeof(Vector));
-    TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = offsets;
+  using Vector = typename Lanes::Vector;
+  const std::byte* offsets = output.offsets + column * kLaneBytes;
+  TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (Lanes::kByLane && r % 2 == 0) asm volatile("" : "+r"(offsets));
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
+        Load<Vector>(offsets + v * sizeof(Vector));
   }
 }
 
@@ -108,9 +121,9 @@ void FinishAs(const FinishArgs& shared) {
   using Ints = typename Simd::Ints;
   using Words = typename Simd::Words;
   const FinishArgs args = shared;
-  const auto low = Splat<Floats>(args.output.low - args.output.zero_point);
-  const auto high = Splat<Floats>(args.output.high - args.output.zero_point);
-  const typename Simd::Narrower narrow(args.output.zero_point, -128, 127);
+  const auto low = Splat<Floats>(args.output.low - args.output.codes.zero_point);
+  const auto high = Splat<Floats>(args.output.high - args.output.codes.zero_point);
+  const typename Simd::Narrower narrow(args.output.codes);
   for (int64_t column = 0; column < args.columns; column += kLanesOf<Words>) {
     const int64_t count = args.columns - column;
     const auto weight_sums = Load<Words>(args.weight_sums + column);
@@ -135,7 +148,7 @@ void FinishAs(const FinishArgs& shared) {
       if constexpr (std::is_same_v<Output, float>) {
         StoreFirst(real, count, to);
       } else if constexpr (std::is_same_v<Output, int16_t>) {
-        const Words codes = Simd::Round(real) + static_cast<uint32_t>(args.output.zero_point);
+        const Words codes = Simd::Round(real) + static_cast<uint32_t>(args.output.codes.zero_point);
         StoreFirst(__builtin_convertvector(codes, typename Simd::HalfShorts), count, to);
       } else {
         const Words codes = Simd::Round(real);

@@ -75,7 +75,7 @@ void ExtendRange(const float* values, int64_t count, float& low, float& high) {
 template <typename Simd>
 void QuantizeValues(const float* values, int64_t count, DynamicScale scale, int8_t* codes) {
   using Floats = typename Simd::Floats;
-  const typename Simd::Narrower narrow(scale.zero_point, -128, 127);
+  const typename Simd::Narrower narrow({static_cast<int16_t>(scale.zero_point)});
   for (int64_t at = 0; at < count; at += 4 * kLanesOf<Floats>) {
     typename Simd::Words four[4] = {};
     TENON_UNROLL for (int v = 0; v < 4; ++v) {

@@ -6,7 +6,8 @@
 //   Fma(sum, a, b)          Clamp(x, low, high), which passes NaN
 //   Round(x)                to the nearest, for |x| < 2^22
 //   Scale(sums, factors)    rounded; see TileSet::fixed_point
-//   Narrower(zero, low, high)(a, b, c, d)   the four vectors' int8 codes, in order
+//   Narrower(range)(a, b, c, d)   the four vectors' int8 codes, in order
+//   kHasEasyNarrower        whether Narrower::Easy does the same faster, for an easy CodeRange
 //   Totals(a, b, c, d)      the four vectors' totals
 //   Widen(bytes, to)        stores 16 int8 as int16
 //
@@ -14,6 +15,7 @@
 //   Vector                  Floats or Words
 //   kGroup, kInputBytes, kWeightBytes   as in MatrixTiles
 //   Arrange(inputs)         readies loaded lanes for MulAdd
+//   Broadcast(from)         one lane in all
 //   LoadWeights(from)       ready for MulAdd
 //   MulAdd(sum, inputs, weights)
 //   kByLane                 whether it has MulAddLane<i>(sum, inputs, weights), for 4 lanes
@@ -103,6 +105,7 @@ struct PlainLanes : Simd {
   static constexpr int kWeightBytes = kInputBytes;
   static constexpr bool kByLane = false;
   static TENON_INLINE V Arrange(V inputs) { return inputs; }
+  static TENON_INLINE V Broadcast(const void* from) { return LoadSplat<V>(from); }
   static TENON_INLINE V LoadWeights(const std::byte* from) { return Load<V>(from); }
 };
 

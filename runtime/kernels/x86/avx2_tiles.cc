@@ -34,11 +34,12 @@ struct Avx2 {
     return Round(_mm256_cvtepi32_ps(As<Longs>(sums)) * As<Floats>(factors));
   }
 
+  static constexpr bool kHasEasyNarrower = false;
   struct Narrower {
-    TENON_INLINE Narrower(int32_t zero, float low, float high)
-        : zero(_mm256_set1_epi16(static_cast<int16_t>(zero))),
-          low(_mm256_set1_epi8(static_cast<int8_t>(low))),
-          high(_mm256_set1_epi8(static_cast<int8_t>(high))) {}
+    TENON_INLINE explicit Narrower(const CodeRange& range)
+        : zero(_mm256_set1_epi16(range.zero_point)),
+          low(_mm256_set1_epi8(range.low)),
+          high(_mm256_set1_epi8(range.high)) {}
 
     TENON_INLINE Longs Shorts(Words a, Words b) const {
       return _mm256_adds_epi16(_mm256_packs_epi32(As<Longs>(a), As<Longs>(b)), zero);
