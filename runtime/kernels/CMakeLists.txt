@@ -14,8 +14,8 @@ if(tiles STREQUAL "arm" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(NOT TENON_SANITIZE)
   # Plain loops that the compiler should turn into vectors.
-  set_source_files_properties(channel_terms.cc panels.cc patches.cc matrix_filter.cc
-    winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  set_source_files_properties(channel_terms.cc panels.cc matrix_filter.cc
+    winograd_filter.cc line_winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endif()
 
 # Each of these is all of Highway's loops for one target.

@@ -92,8 +92,8 @@ class DepthwiseFilter : public Filter {
                   std::byte* const scratch = ThreadScratch(layout.bytes);
                   for (int64_t index = begin / out[1]; index * out[1] < end; ++index) {
                     const int64_t x = index % per_plane * strip;
-                    RunStrip({placement, call, layout, scratch, index / per_plane, x,
-                              std::min(strip, out[2] - x)},
+                    RunStrip({placement, call, layout, scratch, index / per_plane / out[0],
+                              index / per_plane % out[0], x, std::min(strip, out[2] - x)},
                              std::max<int64_t>(begin - index * out[1], 0),
                              std::min(end - index * out[1], out[1]));
                   }
@@ -112,13 +112,14 @@ class DepthwiseFilter : public Filter {
     int64_t slots, padding, sums, lanes, slot_bytes, bytes;
   };
 
-  // Some columns of one plane of the output, counted through all the images.
+  // Some columns of one plane of the output.
   struct Strip {
     const Placement& placement;
     const FilterCall& call;
     const Scratch& layout;
     std::byte* scratch;
-    int64_t plane;
+    int64_t image;
+    int64_t z;
     int64_t x;
     int64_t pixels;
   };
@@ -213,8 +214,8 @@ class DepthwiseFilter : public Filter {
         format_.is_float() ? nullptr : strip.scratch + strip.layout.padding;
     auto* rows = PartAt<const std::byte*>(strip.scratch, 0);
     for (int64_t kz = 0; kz < shape_.kernel[0]; ++kz) {
-      const int64_t z = strip.plane % out[0] * shape_.stride[0] + kz * shape_.dilation[0] - pad[0];
-      const int64_t plane = strip.plane / out[0] * in[0] + z;
+      const int64_t z = strip.z * shape_.stride[0] + kz * shape_.dilation[0] - pad[0];
+      const int64_t plane = strip.image * in[0] + z;
       for (int64_t ky = 0; ky < shape_.kernel[1]; ky += tiles_.group) {
         Slot band = {.last_use = y + 1};
         for (int r = 0; r < tiles_.group; ++r) {
@@ -259,7 +260,9 @@ class DepthwiseFilter : public Filter {
     }
     for (int64_t y = begin; y < end; ++y) {
       FindRows(strip, y, left, cells);
-      args.output.data = call.output + ((strip.plane * out[1] + y) * out[2] + strip.x) * stride;
+      args.output.data =
+          call.output +
+          (((strip.image * out[0] + strip.z) * out[1] + y) * out[2] + strip.x) * stride;
       terms_.StoresOutput(call.packed) ? tile_(args) : SumThenFinish(strip, args);
     }
   }

@@ -58,7 +58,7 @@ struct FilterHints {
   bool packs_once = false;
   bool may_have_few_rows = false;  // Then reading the weights is the cost.
   bool is_planar = false;          // Exactly two spatial axes.
-  int64_t pixels = 0;              // In one image of the input, or 0 if that varies.
+  Extent3 input = {0, 0, 0};       // An image's sizes, with 0 for any that varies.
 };
 
 struct FilterWeights {
@@ -115,6 +115,8 @@ FilterPtr MakeTransposedFilter(const FilterShape& shape, const FilterFormat& for
 // Those that MakeFilter chooses from. All but the last give null for what they do not suit.
 FilterPtr MakeWinogradFilter(const FilterShape& shape, const FilterFormat& format,
                              FilterHints hints);
+FilterPtr MakeLineWinogradFilter(const FilterShape& shape, const FilterFormat& format,
+                                 FilterHints hints);
 FilterPtr MakeDepthwiseFilter(const FilterShape& shape, const FilterFormat& format);
 FilterPtr MakeMatrixFilter(const FilterShape& shape, const FilterFormat& format, FilterHints hints);
 

@@ -3,6 +3,98 @@
 #include "runtime/base/buffer.h"
 
 namespace tenon {
+namespace {
+
+constexpr int64_t kCopyStep = 16;
+
+// May write three more. They are addresses, since the last may lie far outside the input.
+void WritePointers(const std::byte* first, int64_t step, int64_t count, const std::byte** to) {
+  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
+  const auto start = reinterpret_cast<uintptr_t>(first);
+  Pair low = {start, start + step};
+  Pair high = low + 2 * step;
+  for (int64_t i = 0; i < count; i += 4, low += 4 * step, high += 4 * step) {
+    std::memcpy(to + i, &low, sizeof(low));
+    std::memcpy(to + i + 2, &high, sizeof(high));
+  }
+}
+
+// Both sides have room for a last whole step. With a `from_step` of 0, it repeats one.
+std::byte* CopyInSteps(const std::byte* from, int64_t from_step, int64_t bytes, std::byte* to) {
+  for (int64_t at = 0; at < bytes; at += kCopyStep, from += from_step) {
+    std::memcpy(to + at, from, kCopyStep);
+  }
+  return to + bytes;
+}
+
+// How a run of segments along a row lies against the row's ends, which is alike in every row.
+class SegmentRun {
+ public:
+  // `count` segments of `cells` cells, `stride` apart, from cell `start` of a row of `width`.
+  SegmentRun(int64_t start, int64_t count, int64_t stride, int64_t cells, int64_t width,
+             int64_t cell_bytes)
+      : step_(stride * cell_bytes), count_(count), inside_end_(count), end_(count) {
+    const auto cell = [&](int64_t index) { return start + index * stride; };
+    while (begin_ < count && cell(begin_) + cells <= 0) ++begin_;
+    inside_begin_ = begin_;
+    while (inside_begin_ < count && cell(inside_begin_) < 0) ++inside_begin_;
+    while (end_ > inside_begin_ && cell(end_ - 1) >= width) --end_;
+    inside_end_ = end_;
+    while (inside_end_ > inside_begin_ && cell(inside_end_ - 1) + cells > width) --inside_end_;
+    const auto edge = [&](int64_t first, int64_t end) {
+      const int64_t from = std::max<int64_t>(cell(first), 0);
+      const int64_t to = std::min(cell(end - 1) + cells, width);
+      return Edge{(from - cell(first)) * cell_bytes, from * cell_bytes, (to - from) * cell_bytes,
+                  (cell(end - 1) + cells - to) * cell_bytes};
+    };
+    left_ = edge(begin_, inside_begin_);
+    right_ = edge(inside_end_, end_);
+    inside_ = cell(inside_begin_) * cell_bytes;
+  }
+
+  // Moves `copies` past what it writes there.
+  void Point(const std::byte* row, const std::byte* padding, const std::byte** pointers,
+             std::byte*& copies) const {
+    for (int64_t i = 0; i < begin_; ++i) pointers[i] = padding;
+    if (begin_ < inside_begin_) {
+      WritePointers(copies, step_, inside_begin_ - begin_, pointers + begin_);
+      copies = left_.Copy(row, padding, copies);
+    }
+    if (inside_begin_ < inside_end_) {
+      WritePointers(row + inside_, step_, inside_end_ - inside_begin_, pointers + inside_begin_);
+    }
+    if (inside_end_ < end_) {
+      WritePointers(copies, step_, end_ - inside_end_, pointers + inside_end_);
+      copies = right_.Copy(row, padding, copies);
+    }
+    for (int64_t i = end_; i < count_; ++i) pointers[i] = padding;
+  }
+
+ private:
+  // In bytes: padding, a part of the row, and padding again.
+  struct Edge {
+    std::byte* Copy(const std::byte* row, const std::byte* padding, std::byte* to) const {
+      to = CopyInSteps(padding, 0, before, to);
+      to = CopyInSteps(row + offset, kCopyStep, size, to);
+      return CopyInSteps(padding, 0, after, to);
+    }
+
+    int64_t before, offset, size, after;
+  };
+
+  int64_t step_;
+  int64_t count_;
+  // The segments that touch the row, and those that lie wholly in it.
+  int64_t begin_ = 0;
+  int64_t inside_begin_;
+  int64_t inside_end_;
+  int64_t end_;
+  int64_t inside_;  // The offset of the first of the latter.
+  Edge left_;
+  Edge right_;
+};
+
+}  // namespace
 
 void FillPadding(DataType type, const DynamicScale* scale, int64_t count, std::byte* to) {
   if (type == DataType::kInt16) {
@@ -23,14 +115,9 @@ Patches CompletePatches(const std::byte** pointers, int64_t stride, int64_t rows
 
 Patches MatrixPatches(const std::byte* first, int64_t step, int64_t rows,
                       const std::byte** pointers) {
-  for (int64_t row = 0; row < rows; ++row) pointers[row] = first + row * step;
+  WritePointers(first, step, rows, pointers);
   return CompletePatches(pointers, 0, rows, 1);
 }
-
-struct PatchFinder::Cursor {
-  const std::byte* padding;
-  std::byte* copies;
-};
 
 PatchFinder::PatchFinder(const FilterShape& shape, DataType type)
     : shape_(shape),
@@ -42,31 +129,7 @@ PatchFinder::PatchFinder(const FilterShape& shape, DataType type)
 int64_t PatchFinder::ScratchBytes(int64_t rows) const {
   const int64_t copies = cells_ > 1 ? rows * segments_ : 0;
   return segments_ * PointerStride(rows) * sizeof(void*) +
-         (1 + copies) * segment_size() * SizeOf(type_) + kTailPadding;
-}
-
-// Of `count` segments along one row of the input, the first of which starts at `cell`.
-void PatchFinder::FindInRow(const std::byte* row, int64_t width, int64_t cell, int64_t count,
-                            const std::byte** pointers, Cursor& cursor) const {
-  const int64_t stride = shape_.stride[2];
-  const auto at_edge = [&](int64_t start) -> const std::byte* {
-    const int64_t begin = std::max<int64_t>(start, 0);
-    const int64_t end = std::min(start + cells_, width);
-    if (begin >= end) return cursor.padding;
-    std::byte* const copy = cursor.copies;
-    cursor.copies += cells_ * cell_bytes_;
-    std::memcpy(copy, cursor.padding, cells_ * cell_bytes_);
-    std::memcpy(copy + (begin - start) * cell_bytes_, row + begin * cell_bytes_,
-                (end - begin) * cell_bytes_);
-    return copy;
-  };
-  for (; count > 0 && cell < 0; --count, cell += stride) *pointers++ = at_edge(cell);
-  for (; count > 0 && cell + (count - 1) * stride + cells_ > width; --count) {
-    pointers[count - 1] = at_edge(cell + (count - 1) * stride);
-  }
-  const int64_t first = cell * cell_bytes_;
-  const int64_t step = stride * cell_bytes_;
-  for (int64_t i = 0; i < count; ++i) pointers[i] = row + first + i * step;
+         ((1 + copies) * segment_size() + kCopyStep) * SizeOf(type_) + kTailPadding;
 }
 
 Patches PatchFinder::Find(const Placement& placement, const FilterCall& call, int64_t group,
@@ -81,30 +144,38 @@ Patches PatchFinder::Find(const Placement& placement, const FilterCall& call, in
   }
   const int64_t stride = PointerStride(rows);
   std::byte* const padding = scratch + segments_ * stride * sizeof(void*);
-  FillPadding(type_, call.scales, segment_size(), padding);
-  Cursor cursor = {padding, padding + segment_size() * size};
+  FillPadding(type_, call.scales, segment_size() + kCopyStep, padding);
+  std::byte* copies = padding + (segment_size() + kCopyStep) * size;
+  const int64_t line = first / out[2];
+  int64_t image = line / out[1] / out[0];
+  Extent3 cell = {line / out[1] % out[0], line % out[1], first % out[2]};
+  const int64_t pieces = shape_.kernel[2] / cells_;
   for (int64_t done = 0; done < rows;) {
-    const int64_t x = (first + done) % out[2];
-    const int64_t line = (first + done) / out[2];
-    const int64_t plane = line / out[1];
-    const int64_t count = std::min(out[2] - x, rows - done);
-    const std::byte** entries = pointers + done;
-    for (int64_t kz = 0; kz < shape_.kernel[0]; ++kz) {
-      const int64_t z = plane % out[0] * shape_.stride[0] + kz * shape_.dilation[0] - pad[0];
-      for (int64_t ky = 0; ky < shape_.kernel[1]; ++ky) {
-        const int64_t y = line % out[1] * shape_.stride[1] + ky * shape_.dilation[1] - pad[1];
-        for (int64_t kx = 0; kx < shape_.kernel[2]; kx += cells_, entries += stride) {
+    const int64_t count = std::min(out[2] - cell[2], rows - done);
+    for (int64_t kx = 0; kx < pieces; ++kx) {
+      const SegmentRun run(cell[2] * shape_.stride[2] + kx * shape_.dilation[2] - pad[2], count,
+                           shape_.stride[2], cells_, in[2], cell_bytes_);
+      const std::byte** entries = pointers + kx * stride + done;
+      for (int64_t kz = 0; kz < shape_.kernel[0]; ++kz) {
+        const int64_t z = cell[0] * shape_.stride[0] + kz * shape_.dilation[0] - pad[0];
+        for (int64_t ky = 0; ky < shape_.kernel[1]; ++ky, entries += pieces * stride) {
+          const int64_t y = cell[1] * shape_.stride[1] + ky * shape_.dilation[1] - pad[1];
           if (z < 0 || z >= in[0] || y < 0 || y >= in[1]) {
-            std::fill_n(entries, count, padding);
+            WritePointers(padding, 0, count, entries);
             continue;
           }
-          FindInRow(input + ((plane / out[0] * in[0] + z) * in[1] + y) * in[2] * cell_bytes_, in[2],
-                    x * shape_.stride[2] + kx * shape_.dilation[2] - pad[2], count, entries,
-                    cursor);
+          const int64_t row = (image * in[0] + z) * in[1] + y;
+          run.Point(input + row * in[2] * cell_bytes_, padding, entries, copies);
         }
       }
     }
     done += count;
+    cell[2] = 0;
+    if (++cell[1] < out[1]) continue;
+    cell[1] = 0;
+    if (++cell[0] < out[0]) continue;
+    cell[0] = 0;
+    ++image;
   }
   return CompletePatches(pointers, stride, rows, segments_);
 }

@@ -2,7 +2,7 @@
 //
 // A patch is cut into segments that are contiguous in the input: rows of the kernel, or single
 // cells where there are groups or dilation. A segment that is all padding points at one shared
-// run of it, and only one that crosses the image's edge is copied.
+// run of it, and only the few cells under segments that cross the image's edge are copied.
 #pragma once
 
 #include "runtime/kernels/filter.h"
@@ -36,11 +36,6 @@ class PatchFinder {
                int64_t rows, std::byte* scratch) const;
 
  private:
-  struct Cursor;
-
-  void FindInRow(const std::byte* row, int64_t width, int64_t cell, int64_t count,
-                 const std::byte** pointers, Cursor& cursor) const;
-
   FilterShape shape_;
   DataType type_;
   int64_t cell_bytes_;

@@ -21,6 +21,8 @@ inline constexpr int kPanelWidth = 16;
 inline constexpr int kRowTilePanels = 4;
 inline constexpr int kMaxTileHeight = 8;
 inline constexpr int kDepthwiseChannels = 8;
+inline constexpr int kLinePositions = 8;
+inline constexpr int kLineOutputs = 4;
 
 // The last step to int8 codes: add the zero point, and clamp.
 struct CodeRange {
@@ -165,6 +167,11 @@ struct TileSet {
   void (*quantize)(const float* values, int64_t count, DynamicScale, int8_t* codes) = nullptr;
   WinogradTiles winograd2 = {};
   WinogradTiles winograd4 = {};
+  // The same for F(4, 5) along one axis, on cells of `count` floats. Null cells hold zeros.
+  void (*line_input)(const float* const* cells, int64_t count, float* transformed,
+                     int64_t step) = nullptr;
+  void (*line_output)(const float* transformed, int64_t step, int64_t count, int64_t cells,
+                      const TileOutput& output) = nullptr;
 };
 
 // Those of ActiveIsa().

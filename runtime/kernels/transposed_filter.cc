@@ -66,11 +66,10 @@ class TransposedFilter : public Filter {
   }
   size_t packed_bytes() const override { return packed_.size(); }
 
-  // The first phase has the most taps.
   size_t pack_scratch_bytes() const override {
-    const int64_t count =
-        shape_.groups * shape_.outputs * Volume(phases_[0].kernel) * shape_.inputs;
-    return RoundUp(count * weight_size_, kAlignment);
+    size_t most = 0;
+    for (const Phase& phase : phases_) most = std::max(most, phase.filter->pack_scratch_bytes());
+    return PhaseWeightBytes() + most;
   }
 
   void Pack(const FilterWeights& weights, std::byte* packed, std::byte* scratch) const override {
@@ -88,7 +87,7 @@ class TransposedFilter : public Filter {
       FilterWeights part = weights;
       part.values = scratch;
       part.channel_step = Volume(phase.kernel) * shape_.inputs;
-      phase.filter->Pack(part, packed + phase.offset, nullptr);
+      phase.filter->Pack(part, packed + phase.offset, scratch + PhaseWeightBytes());
     }
   }
 
@@ -127,6 +126,13 @@ class TransposedFilter : public Filter {
     FilterPtr filter;
     int64_t offset;
   };
+
+  // The first phase has the most taps.
+  int64_t PhaseWeightBytes() const {
+    const int64_t count =
+        shape_.groups * shape_.outputs * Volume(phases_[0].kernel) * shape_.inputs;
+    return RoundUp(count * weight_size_, kAlignment);
+  }
 
   int64_t ResultBytes(const Placement& placement) const {
     int64_t bytes = placement.images * pixel_bytes_;

@@ -243,8 +243,8 @@ FilterPtr MakeWinogradFilter(const FilterShape& shape, const FilterFormat& forma
   }
   // The weights grow fourfold for squares of 4, and few squares would leave the tiles waiting for
   // them. Networks have many channels where they have few pixels.
-  const int64_t pixels =
-      hints.pixels > 0 ? hints.pixels : (int64_t{49} << 18) / (shape.inputs * shape.outputs);
+  const int64_t known = Volume(hints.input);
+  const int64_t pixels = known > 0 ? known : (int64_t{49} << 18) / (shape.inputs * shape.outputs);
   if (pixels < 36) return nullptr;
   return std::make_shared<WinogradFilter>(shape, format, pixels >= 144 ? 4 : 2);
 }

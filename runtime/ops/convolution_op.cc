@@ -37,9 +37,12 @@ ProductWeights ConvolutionWeights(const Window& window, int64_t groups, Facts in
   fill(window.dilations, weights.shape.dilation);
   weights.hints.is_planar = sizes.size() == 4;
   if (const Fact& x = inputs[kProductInput]; x.has_rank) {
-    const Dim pixels = Product(SpatialDims(x.shape));
-    weights.hints.pixels = pixels.is_number() ? pixels.number() : 0;
-    weights.hints.may_have_few_rows = pixels.is_number() && pixels.number() <= 16;
+    TensorShape known = x.sizes();
+    std::ranges::replace(known, kDynamic, 0);
+    weights.hints.input = {1, 1, 1};
+    fill(SpatialSizes(known), weights.hints.input);
+    const int64_t pixels = Volume(weights.hints.input);
+    weights.hints.may_have_few_rows = pixels > 0 && pixels <= 16;
   }
   return weights;
 }

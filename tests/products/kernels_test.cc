@@ -225,6 +225,17 @@ TEST_P(FloatProductTest, WinogradSquares) {
   CheckWindowed(Conv{}, 5, {52, 54}, {3, 3}, 8, 8);
 }
 
+TEST_P(FloatProductTest, WinogradLines) {
+  always_constant_ = true;
+  const Window same = {.auto_pad = AutoPad::kSameUpper};
+  for (const int64_t taps : {5, 7, 8, 9, 10, 39}) {
+    CheckWindowed(Conv{same, Pick({1, 2})}, Between(1, 2), {Between(48, 52)}, {taps}, 21, 22);
+  }
+  CheckWindowed(Conv{{.strides = {1, 2}}}, 2, {13, 9}, {5, 5}, 4, 9);
+  CheckWindowed(Conv{same}, 1, {4, 14}, {3, 7}, 5, 8);
+  CheckWindowed(ConvTranspose{{.strides = {2}}}, 1, {50}, {11}, 20, 20);
+}
+
 INSTANTIATE_TEST_SUITE_P(Float, FloatProductTest, testing::Values(Form::kFloat));
 
 OwnedTensor Filled(DataType type, const TensorShape& shape, double value) {

@@ -51,6 +51,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
                                   const std::byte* const* pointers, int64_t at, int64_t end,
                                   PanelReader<Lanes, Vectors>& panel, PanelPrefetch& prefetch) {
   using Vector = typename Lanes::Vector;
+  constexpr bool kPrefetches = Vectors * kLanesOf<Vector> == kPanelWidth;
   const std::byte* rows[Rows];
   TENON_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = pointers[r];
   if constexpr (Lanes::kByLane) {
@@ -58,7 +59,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
       Vector inputs[Rows];
       TENON_UNROLL for (int r = 0; r < Rows; ++r) inputs[r] = Load<Vector>(rows[r] + at);
       MultiplyLanes<Lanes, 0>(sums, inputs, panel);
-      prefetch.Advance(4);
+      if constexpr (kPrefetches) prefetch.Advance(4);
     }
   }
   for (; at < end; at += kLaneBytes, panel.weights += panel.kStep) {
@@ -70,7 +71,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
         sums[r][v] = Lanes::MulAdd(sums[r][v], inputs, weights[v]);
       }
     }
-    if constexpr (!Lanes::kByLane && Rows > 1) prefetch.Advance(1);
+    if constexpr (kPrefetches && !Lanes::kByLane) prefetch.Advance(1);
   }
 }
 

@@ -98,6 +98,8 @@ TileSet MakeTileSet() {
   tiles.quantize = QuantizeValues<Simd>;
   tiles.winograd2 = {TransformInput<Simd, 4>, TransformOutput<Simd, 4>};
   tiles.winograd4 = {TransformInput<Simd, 6>, TransformOutput<Simd, 6>};
+  tiles.line_input = TransformLineInput<Simd>;
+  tiles.line_output = TransformLineOutput<Simd>;
   return tiles;
 }
 

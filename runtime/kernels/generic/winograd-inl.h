@@ -1,5 +1,5 @@
 // The input and output transforms of Winograd's convolution, at the points 0, 1, -1 and infinity
-// for outputs of 2 x 2, and at 2 and -2 as well for 4 x 4.
+// for outputs of 2 x 2, at 2 and -2 as well for 4 x 4, and at 1/2 and -1/2 too for lines.
 #pragma once
 
 #include "runtime/kernels/generic/vectors-inl.h"
@@ -110,6 +110,58 @@ void TransformOutput(const float* transformed, int64_t step, int64_t channels, i
   for (; at < channels; at += kLanes) {
     TransformOutputVector<Simd, Size, false>(transformed + at, step, at, channels, height, width,
                                              output);
+  }
+}
+
+template <typename Simd>
+void TransformLineInput(const float* const* cells, int64_t count, float* transformed,
+                        int64_t step) {
+  using V = typename Simd::Floats;
+  for (int64_t at = 0; at < count; at += kLanesOf<V>) {
+    V d[kLinePositions];
+    TENON_UNROLL for (int i = 0; i < kLinePositions; ++i) {
+      d[i] = cells[i] == nullptr ? V{} : Load<V>(cells[i] + at);
+    }
+    const V even[3] = {AddTimes<Simd>(d[2] + d[6], d[4], -4.25),
+                       AddTimes<Simd>(AddTimes<Simd>(d[6], d[2], 0.25), d[4], -1.25),
+                       AddTimes<Simd>(AddTimes<Simd>(d[6], d[2], 4), d[4], -5)};
+    const V middle = d[3] * -2.5F;
+    const V odd[3] = {AddTimes<Simd>(d[1] + d[5], d[3], -4.25),
+                      AddTimes<Simd>(AddTimes<Simd>(middle, d[1], 0.5), d[5], 2),
+                      AddTimes<Simd>(AddTimes<Simd>(middle, d[1], 2), d[5], 0.5)};
+    float* const to = transformed + at;
+    const V first = AddTimes<Simd>(d[0] - d[6], d[4] - d[2], 5.25);
+    const V last = AddTimes<Simd>(d[7] - d[1], d[3] - d[5], 5.25);
+    StoreFirst(first, count - at, to);
+    TENON_UNROLL for (int i = 0; i < 3; ++i) {
+      StoreFirst(even[i] + odd[i], count - at, to + (2 * i + 1) * step);
+      StoreFirst(even[i] - odd[i], count - at, to + (2 * i + 2) * step);
+    }
+    StoreFirst(last, count - at, to + 7 * step);
+  }
+}
+
+template <typename Simd>
+void TransformLineOutput(const float* transformed, int64_t step, int64_t count, int64_t cells,
+                         const TileOutput& shared) {
+  using V = typename Simd::Floats;
+  const TileOutput output = shared;
+  for (int64_t at = 0; at < count; at += kLanesOf<V>) {
+    V m[kLinePositions];
+    TENON_UNROLL for (int i = 0; i < kLinePositions; ++i) m[i] =
+        Load<V>(transformed + i * step + at);
+    const V even[3] = {m[1] + m[2], m[3] + m[4], m[5] + m[6]};
+    const V odd[3] = {m[1] - m[2], m[3] - m[4], m[5] - m[6]};
+    const V y[kLineOutputs] = {
+        m[0] + even[0] + even[1] + even[2],
+        AddTimes<Simd>(AddTimes<Simd>(odd[0], odd[1], 2), odd[2], 0.5),
+        AddTimes<Simd>(AddTimes<Simd>(even[0], even[1], 4), even[2], 0.25),
+        AddTimes<Simd>(AddTimes<Simd>(odd[0] + m[7], odd[1], 8), odd[2], 0.125)};
+    TENON_UNROLL for (int i = 0; i < kLineOutputs; ++i) {
+      if (i >= cells) continue;
+      StoreFirst(Simd::Clamp(y[i], Splat<V>(output.low), Splat<V>(output.high)), count - at,
+                 output.data + i * output.stride + at * kLaneBytes);
+    }
   }
 }
 
