@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -47,6 +48,7 @@ class TransposedFilter : public Filter {
       counts[i] = std::min(-tap_step_[i], shape.kernel[i]);
     }
     has_gaps_ = counts != shape.stride;
+    std::map<Extent3, FilterPtr> filters;
     ForEachCell(counts, [&](const Extent3& first_tap) {
       Phase phase;
       for (int i = 0; i < 3; ++i) {
@@ -54,8 +56,9 @@ class TransposedFilter : public Filter {
         phase.last_tap[i] = first_tap[i] - (part.kernel[i] - 1) * tap_step_[i];
       }
       phase.kernel = part.kernel;
-      const auto twin = std::ranges::find(phases_, part.kernel, &Phase::kernel);
-      phase.filter = twin != phases_.end() ? twin->filter : MakeFilter(part, format, hints);
+      FilterPtr& filter = filters[part.kernel];
+      if (!filter) filter = MakeFilter(part, format, hints);
+      phase.filter = filter;
       phase.offset = packed_.Add(phase.filter->packed_bytes());
       phases_.push_back(std::move(phase));
     });

@@ -127,6 +127,8 @@ absl::Status CheckConvolution(const Arithmetic& arithmetic, Clamp clamp, int64_t
     return Invalid("cannot split ", outputs.ToString(), " output channels into ", groups,
                    " groups");
   }
+  // Empty weights could claim a kernel of any size.
+  if (weights.shape.back() == 0) return Invalid("the weights have no input channels");
   const Dim channels = weights.shape.back() * groups;
   if (!MayEqual(x.shape.back(), channels) ||
       (weights.shape.back().is_number() && !channels.is_known())) {

@@ -178,7 +178,8 @@ TEST_P(ProductTest, CommonConvolutions) {
 TEST_P(ProductTest, DepthwiseWithSharedLoads) {
   for (const int64_t size : {3, 5}) {
     for (const int64_t stride : {1, 2}) {
-      for (const int64_t width : {Between(1, 4), Between(5, 12), Between(18, 28)}) {
+      for (const int64_t width :
+           {Between(1, 4), Pick({5, 6, 14}), Between(7, 12), Between(18, 28)}) {
         const Window window = {.strides = {stride, stride}, .auto_pad = AutoPad::kSameUpper};
         CheckWindowed(Conv{window, Pick({3, 8, 9, 16, 21})}, Between(1, 2),
                       {Between(1, 7), width * stride}, {size, size}, 1, 1);

@@ -88,6 +88,8 @@ TEST(ProductRulesTest, MismatchesAreNamed) {
   const OwnedTensor x = Floats({1, 1, 2}, {1, 2});
   EXPECT_THAT(Refusal(MakeOp(Conv{}), {x, Floats({1, 1, 1}, {1})}), HasSubstr("2 channels"));
   EXPECT_THAT(Refusal(MakeOp(Conv{.groups = 0}), {x, x}), HasSubstr("0 groups"));
+  const OwnedTensor empty = Floats({1, 1 << 30, 0}, {});
+  EXPECT_THAT(Refusal(MakeOp(Conv{}), {empty, empty}), HasSubstr("no input channels"));
   EXPECT_THAT(Refusal(MakeOp(Conv{}), {x, x, x}), HasSubstr("the bias"));
   EXPECT_THAT(Refusal(MakeOp(MatMul{}), {x, x}), HasSubstr("inner sizes are 2 and 1"));
   EXPECT_THAT(Refusal(MakeOp(MatMul{.arithmetic = DynamicProduct{}}), {x, Int8s({2}, {1, 1})}),

@@ -77,13 +77,17 @@ TENON_INLINE void DepthwisePixels(const DepthwiseTileArgs& args, int64_t pixel) 
 // One tap at a time serves any kernel, stride and dilation.
 template <typename Lanes, int Taps, int Stride, int Pixels>
 void DepthwiseRow(const DepthwiseTileArgs& args) {
+  // Rows of 5, 6 and 14 pixels are common enough under 3 x 3 kernels to have a tile of their own.
+  constexpr int kMiddle = Taps == 3 ? Pixels * 3 / 4 : Pixels / 2;
   const int64_t reach = (Pixels - 1) * args.pixel_step + (args.kernel_width - 1) * args.tap_step;
   for (int64_t pixel = 0; pixel < args.pixels; pixel += Pixels) {
     const int64_t first = args.first + pixel * args.pixel_step;
     if (first >= 0 && first + reach < args.row_bytes && pixel + Pixels <= args.pixels) {
       DepthwisePixels<Lanes, Taps, Stride, false, Pixels>(args, pixel);
-    } else if (args.pixels - pixel > Pixels / 2) {
+    } else if (args.pixels - pixel > kMiddle) {
       DepthwisePixels<Lanes, Taps, Stride, true, Pixels>(args, pixel);
+    } else if (args.pixels - pixel > Pixels / 2) {
+      DepthwisePixels<Lanes, Taps, Stride, true, kMiddle>(args, pixel);
     } else {
       DepthwisePixels<Lanes, Taps, Stride, true, Pixels / 2>(args, pixel);
     }
