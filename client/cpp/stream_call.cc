@@ -12,7 +12,8 @@ StreamCall::StreamCall(const Connection& connection, const std::string& path,
   finished_ = [this](bool) {
     ended_ = true;
     absl::Status status = cancelled_;
-    status.Update(connection_.Explain(status_));
+    // gRPC cancels a call that reaches a server just as it shuts down.
+    if (status_.error_code() != grpc::CANCELLED) status.Update(connection_.Explain(status_));
     status.Update(absl::UnavailableError("the server ended the stream"));
     on_end_(status);
   };
