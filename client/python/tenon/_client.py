@@ -8,7 +8,7 @@ import grpc
 from tenon._connection import Connection, TenonError, Tls
 from tenon._messages import Inputs, Message, Outputs, read_answers, v1, write_request
 from tenon._model import Model, read_model
-from tenon._stream import Stream, outcome
+from tenon._stream import Stream, may_resend, outcome
 
 
 class Client:
@@ -75,6 +75,16 @@ class Client:
         messages = write_request(
             inputs, model=model, outputs=outputs, version=version, priority=priority
         )
+        fruitless_calls = 0
+        while True:
+            try:
+                return self._infer_once(messages)
+            except TenonError as error:
+                fruitless_calls += 1
+                if not may_resend(error, fruitless_calls):
+                    raise
+
+    def _infer_once(self, messages: Sequence[Message]) -> Outputs:
         if len(messages) == 1:
             method = self._connection.method("unary_stream", "Infer", v1.InferResponse)
             responses = method(messages[0], timeout=self._timeout)

@@ -19,6 +19,12 @@ def outcome(head: Message, outputs: Outputs) -> Outputs | TenonError:
     return TenonError(_STATUSES.get(head.error.code, grpc.StatusCode.UNKNOWN), head.error.message)
 
 
+def may_resend(end: Exception, fruitless_calls: int) -> bool:
+    """gRPC cancels a call that reaches a server just as it shuts down. A run changes nothing."""
+    codes = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+    return isinstance(end, TenonError) and end.code in codes and fruitless_calls < _MOST_CALLS
+
+
 class _Call:
     """One two-way call. `answers` gets each (id, outcome), and last (None, why it ended)."""
 
@@ -83,8 +89,7 @@ class Stream:
     def _resend(self, end: Exception) -> None:
         """A server that is stopping hands back what it has not run."""
         self._fruitless_calls += 1
-        stopping = isinstance(end, TenonError) and end.code == grpc.StatusCode.UNAVAILABLE
-        if not stopping or self._fruitless_calls == _MOST_CALLS:
+        if not may_resend(end, self._fruitless_calls):
             raise end
         self._call.close()
         self._call = _Call(self._connection)
