@@ -62,7 +62,10 @@ absl::Status IndexOffsets::OfElements(const Index* indices, int64_t* offsets) co
       offsets[row + column] =
           start + column * column_stride + (index < 0 ? index + size : index) * stride;
     }
-    for (int i = last; i-- > 0 && ++position[i] == indices_.shape[i];) position[i] = 0;
+    for (int i = last - 1; i >= 0; --i) {
+      if (++position[i] < indices_.shape[i]) break;
+      position[i] = 0;
+    }
   }
   return absl::OkStatus();
 }

@@ -45,11 +45,13 @@ ValueId Scope::Lookup(const std::string& name) {
 ValueIds Scope::Lower(const GraphDef& graph) {
   graph_ = &graph;
   ValueIds outputs(graph.outputs.size(), kNoValue);
+  if (state_->nodes_left < 0) return outputs;
+  state_->nodes_left -= std::ssize(graph.nodes);
   if (depth_ > kMaxScopeDepth) {
     problems().Add("", "",
                    Invalid("functions call themselves, or nest over ", kMaxScopeDepth, " deep"));
     state_->nodes_left = -1;
-  } else if (state_->nodes_left >= 0 && (state_->nodes_left -= std::ssize(graph.nodes)) < 0) {
+  } else if (state_->nodes_left < 0) {
     problems().Add("", "", Exhausted("its functions and loops unfold into too many nodes"));
   }
   if (state_->nodes_left < 0) return outputs;
