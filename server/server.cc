@@ -1,7 +1,5 @@
 #include "server/server.h"
 
-#include <malloc.h>
-
 #include <csignal>
 #include <future>
 #include <memory>
@@ -10,6 +8,7 @@
 #include "runtime/base/isa.h"
 #include "runtime/base/resources.h"
 #include "runtime/base/status.h"
+#include "server/base/heap_keeper.h"
 #include "server/base/text.h"
 #include "server/memory_plan.h"
 #include "server/metrics/exporter.h"
@@ -45,13 +44,6 @@ class StopSignals {
   sigset_t signals_;
 };
 
-// By default malloc maps and unmaps each large tensor, and every request pays for fresh pages.
-void KeepTensorMemory(size_t memory_limit) {
-  const int most = std::min(size_t{32} << 20, memory_limit / 64);
-  mallopt(M_MMAP_THRESHOLD, most);
-  mallopt(M_TRIM_THRESHOLD, 2 * most);
-}
-
 // With one core, another thread could only take turns with the poller, so more runs stay on it.
 std::chrono::microseconds QuickRun() {
   return std::chrono::microseconds(UsableCores() == 1 ? 500 : 40);
@@ -73,6 +65,7 @@ class Server {
       : options_(options),
         memory_(PlanMemory(options.memory_limit, LargestMessage(options.calls.wire))),
         budget_(memory_.budget),
+        heap_keeper_(options.memory_limit, budget_),
         workers_(std::make_unique<ThreadPool>(options.threads)),
         helpers_(std::make_unique<ThreadPool>(options.grpc_threads)),
         loader_(std::make_unique<ThreadPool>(1)),
@@ -243,6 +236,7 @@ class Server {
   const ServerOptions& options_;
   const MemoryPlan memory_;
   MemoryBudget budget_;
+  HeapKeeper heap_keeper_;
   std::unique_ptr<ThreadPool> workers_;
   std::unique_ptr<ThreadPool> helpers_;
   std::unique_ptr<ThreadPool> loader_;
@@ -259,7 +253,6 @@ class Server {
 
 absl::Status RunServer(const ServerOptions& options) {
   const StopSignals signals;
-  KeepTensorMemory(options.memory_limit);
   Log(LogLevel::kInfo, "tenon-server " TENON_VERSION " (", IsaName(ActiveIsa()),
       "), threads: ", options.threads, ", memory limit: ", options.memory_limit >> 20, " MiB");
   Server server(options);
