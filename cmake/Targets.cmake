@@ -17,6 +17,13 @@ function(tenon_configure target)
       -fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
     target_link_options(${target} PUBLIC -fsanitize=${TENON_SANITIZE})
   endif()
+  if(TENON_SANITIZE STREQUAL "thread")
+    # The system's libraries are not instrumented. Protobuf's headers must keep its layout, and gRPC
+    # must not pick up our instrumented copies of the templates that it uses.
+    target_compile_options(${target} PRIVATE -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/hide_symbols.map)
+  endif()
 endfunction()
 
 # tenon_library(NAME [FOLDERS folder...] [SOURCES file...] [PUBLIC library...] [PRIVATE library...])
