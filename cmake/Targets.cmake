@@ -51,9 +51,6 @@ endfunction()
 # tenon_test(FOLDER library...) makes one GoogleTest program, FOLDER_test, of tests/FOLDER/*.cc.
 function(tenon_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_test ${sources})
   tenon_configure(${folder}_test)
   # Optimising GoogleTest's macros costs more time than it saves.
