@@ -27,10 +27,12 @@ Isa BestIsa() {
 #else
 constexpr std::array kLevels = {Isa::kScalar, Isa::kAvx2, Isa::kAvx512};
 
-// There are no AVX-512 kernels, so such a CPU runs the AVX2 ones.
 Isa BestIsa() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  return avx2 ? Isa::kAvx2 : Isa::kScalar;
+  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+  if (!avx2) return Isa::kScalar;
+  return avx512 ? Isa::kAvx512 : Isa::kAvx2;
 }
 #endif
 

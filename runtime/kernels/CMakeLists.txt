@@ -19,7 +19,9 @@ if(NOT TENON_SANITIZE)
 endif()
 
 # Each of these is all of Highway's loops for one target.
-set_source_files_properties(vector/native_loops.cc vector/portable_loops.cc
+set_source_files_properties(vector/native_loops.cc vector/avx512_loops.cc vector/portable_loops.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # At -O2, GCC vectorises only loops of a known length.
 set_source_files_properties(vector/plain_loops.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+# GCC 12 reports its own intrinsics' undefined vectors.
+set_source_files_properties(x86/avx512_tiles.cc PROPERTIES COMPILE_OPTIONS -Wno-uninitialized)

@@ -50,12 +50,13 @@ int64_t SafeDepth(const FilterFormat& format) {
 }
 
 ChannelTerms::ChannelTerms(const FilterFormat& format, const TileSet& tiles, int64_t channels,
-                           int64_t depth, bool centred)
+                           int64_t depth, bool centred, int input_shift)
     : format_(format),
       fixed_point_(tiles.fixed_point),
       channels_(channels),
       depth_(depth),
-      centred_(centred) {}
+      centred_(centred),
+      input_shift_(input_shift) {}
 
 int64_t ChannelTerms::Place(List list, int64_t channel) const {
   return kAlignment + (list * RoundUp(channels_, kPanelWidth) + channel) * sizeof(float);
@@ -95,7 +96,11 @@ void ChannelTerms::Pack(const FilterWeights& weights, int64_t first, std::byte* 
     summary.codes.is_easy =
         format_.low == -128 && format_.high == 127 && FitsShorts(weights, first);
   }
-  if (!summary.fused) std::fill_n(At<int32_t>(packed, kOffsets), channels_, 0);
+  // The sums wrap around, and come out right in the end.
+  auto* const offsets = At<uint32_t>(packed, kOffsets);
+  for (int64_t c = 0; c < channels_; ++c) {
+    offsets[c] = (summary.fused ? offsets[c] : 0) - input_shift_ * static_cast<uint32_t>(sums[c]);
+  }
   std::memcpy(packed, &summary, sizeof(summary));
 }
 

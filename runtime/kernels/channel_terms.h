@@ -24,9 +24,10 @@ class ChannelTerms {
     CodeRange codes;
   };
 
-  // `format` must outlive it. `centred` says that the tiles' weights are w - zw.
+  // `format` must outlive it. `centred` says that the tiles' weights are w - zw, and
+  // `input_shift` is what they add to x.
   ChannelTerms(const FilterFormat& format, const TileSet& tiles, int64_t channels, int64_t depth,
-               bool centred);
+               bool centred, int input_shift);
 
   int64_t bytes() const;
   // For the channels from `first` on.
@@ -63,6 +64,7 @@ class ChannelTerms {
   int64_t channels_;
   int64_t depth_;
   bool centred_;
+  int input_shift_;
 };
 
 }  // namespace tenon

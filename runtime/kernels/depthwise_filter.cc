@@ -43,7 +43,7 @@ class DepthwiseFilter : public Filter {
         set_(ActiveTiles()),
         tiles_(ChooseDepthwiseTiles(set_, format)),
         channels_(shape.groups * shape.outputs),
-        terms_(format_, set_, channels_, shape.depth(), /*centred=*/true),
+        terms_(format_, set_, channels_, shape.depth(), /*centred=*/true, tiles_.input_shift),
         tile_(tiles_.any),
         bands_(DivideRoundingUp(shape.kernel[1], tiles_.group)) {
     const bool symmetric = std::ranges::count(format.weight_zeros, 0) == format.weight_zeros.size();
@@ -57,7 +57,7 @@ class DepthwiseFilter : public Filter {
   std::string name() const override { return absl::StrCat("depthwise ", tiles_.name); }
 
   size_t packed_bytes() const override {
-    const int64_t lanes = RoundUp(channels_, kDepthwiseChannels) * row_count() * shape_.kernel[2];
+    const int64_t lanes = RoundUp(channels_, tiles_.channels) * row_count() * shape_.kernel[2];
     return terms_.bytes() + RoundUp(lanes * kDepthwiseLane, kAlignment);
   }
 
@@ -134,24 +134,24 @@ class DepthwiseFilter : public Filter {
 
   void PackChannel(const FilterWeights& weights, int64_t channel, std::byte* packed) const {
     const int64_t width = shape_.kernel[2];
-    constexpr int64_t kTapBytes = kDepthwiseChannels * kDepthwiseLane;
-    packed += channel / kDepthwiseChannels * row_count() * width * kTapBytes +
-              channel % kDepthwiseChannels * kDepthwiseLane;
+    const int64_t tap_bytes = tiles_.channels * kDepthwiseLane;
+    packed += channel / tiles_.channels * row_count() * width * tap_bytes +
+              channel % tiles_.channels * kDepthwiseLane;
     const int64_t size = kDepthwiseLane / tiles_.group;
     const int32_t zero = WeightZero(format_, weights, channel);
     int64_t from = channel * weights.channel_step;
     for (int64_t z = 0; z < shape_.kernel[0]; ++z) {
       for (int64_t y = 0; y < shape_.kernel[1]; ++y) {
         const int64_t row = (z * bands_ + y / tiles_.group) * layers_;
-        std::byte* to = packed + row * width * kTapBytes + y % tiles_.group * size;
-        for (int64_t x = 0; x < width; ++x, from += weights.depth_step, to += kTapBytes) {
+        std::byte* to = packed + row * width * tap_bytes + y % tiles_.group * size;
+        for (int64_t x = 0; x < width; ++x, from += weights.depth_step, to += tap_bytes) {
           if (tiles_.group == 1) {
             std::memcpy(to, weights.values + from * sizeof(float), sizeof(float));
           } else if (tiles_.group == 2) {
             *reinterpret_cast<int16_t*>(to) = static_cast<int8_t>(weights.values[from]) - zero;
           } else {
             *to = weights.values[from];
-            if (layers_ == 2) to[width * kTapBytes] = static_cast<std::byte>(-zero);
+            if (layers_ == 2) to[width * tap_bytes] = static_cast<std::byte>(-zero);
           }
         }
       }
@@ -174,7 +174,7 @@ class DepthwiseFilter : public Filter {
     ByteLayout layout;
     layout.Add(row_count() * sizeof(void*));
     if (format_.is_float()) return {.bytes = layout.size()};
-    const int64_t lanes = RoundUp(std::min(Span(strip), placement.input[2]) * channels_ + 1, 16);
+    const int64_t lanes = RoundUp(std::min(Span(strip), placement.input[2]) * channels_ + 1, 64);
     const int64_t pixels = std::min(strip, placement.output[2]);
     return {.slots = layout.Add(slot_count() * sizeof(Slot)),
             .padding = layout.Add(lanes * SizeOf(format_.input)),

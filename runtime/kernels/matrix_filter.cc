@@ -28,6 +28,8 @@ const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& sh
                                      const FilterFormat& format, FilterHints hints) {
   if (format.is_float()) return tiles.floats;
   if (format.input == DataType::kInt16) return tiles.pairs;
+  // What makes up for shifted inputs is added once, so such tiles cannot sum in passes.
+  if (tiles.bytes.input_shift != 0 && shape.depth() > SafeDepth(format)) return tiles.pairs;
   // Pairing the rows and parting the sums again is paid back only by enough depth and width.
   if (tiles.deep_bytes.name != nullptr && shape.depth() >= 24 && shape.outputs >= 16) {
     return tiles.deep_bytes;
@@ -43,7 +45,8 @@ class MatrixFilter : public Filter {
         set_(ActiveTiles()),
         tiles_(ChooseMatrixTiles(set_, shape, format, hints)),
         finder_(shape, format.input),
-        terms_(format_, set_, shape.outputs, shape.depth(), tiles_.weight_bytes == 2),
+        terms_(format_, set_, shape.outputs, shape.depth(), tiles_.weight_bytes == 2,
+               tiles_.input_shift),
         panels_(tiles_, shape.outputs, shape.depth(),
                 format.is_float() ? finder_.segment_size() : 0) {
     const int64_t segment = finder_.segment_size();
@@ -93,10 +96,10 @@ class MatrixFilter : public Filter {
     const int64_t even = DivideRoundingUp(rows, DivideRoundingUp(rows, block_rows_));
     const int64_t height = std::min(rows, RoundUp(even, std::min<int64_t>(even, panels_.height())));
     const Scratch layout = LayScratch(height);
-    // A lone row's panels are shared out in the runs that its tile takes.
-    const int64_t run = rows == 1 ? kRowTilePanels : 1;
+    // Panels are shared out in the runs that a tile takes.
+    const int64_t run = panels_.span(rows);
     const int64_t runs = DivideRoundingUp(panels_.count(), run);
-    const int64_t cycles = (height + 2) * run * (panels_.lanes() + 4);
+    const int64_t cycles = (height + 2) * run * (panels_.lanes() + 4) * 8 / std::max(set_.lanes, 8);
     const int64_t items = DivideRoundingUp(rows, height) * shape_.groups * runs;
     ParallelFor(call.pool, items, cycles, [&](int64_t begin, int64_t end) {
       Block block = {call, layout, ThreadScratch(layout.bytes)};
@@ -158,7 +161,7 @@ class MatrixFilter : public Filter {
     ByteLayout layout;
     layout.Add(finder_.ScratchBytes(rows));
     if (format_.is_float()) return {.bytes = layout.size()};
-    const int64_t sums = rows * kPanelWidth + int64_t{kRowTilePanels} * kPanelWidth;
+    const int64_t sums = (rows * panels_.span(2) + kMaxSpan) * kPanelWidth;
     return {
         .pointers = layout.Add(PointerStride(rows) * sizeof(void*)),
         .gathered = layout.Add(gathers_ ? rows * gathered_stride() : 0),
@@ -198,7 +201,7 @@ class MatrixFilter : public Filter {
   }
 
   void MultiplyFloats(const Block& block) const {
-    static constexpr float kNoBias[kRowTilePanels * kPanelWidth] = {};
+    static constexpr float kNoBias[kMaxSpan * kPanelWidth] = {};
     int64_t done = 0;
     ForEachPass(block.patches.segments, [&](const Pass& pass) {
       const bool is_first = done == 0;
@@ -206,7 +209,7 @@ class MatrixFilter : public Filter {
       for (int64_t index = block.begin; index < block.end;) {
         const Panel panel = panels_.Next(index, block.end, block.patches.rows);
         MatrixTileArgs args = TileArgs(block, panel, pass);
-        args.accumulate = !is_first;
+        if (!is_first) args.output.addend = args.output.data;
         if (!is_first) args.output.offsets = reinterpret_cast<const std::byte*>(kNoBias);
         if (done < panels_.lanes()) {
           args.output.high = std::numeric_limits<float>::infinity();
@@ -261,7 +264,7 @@ class MatrixFilter : public Filter {
       FinishArgs finish =
           terms_.Finish(block.packed, panel.first, args.output.data, args.output.stride);
       finish.sums = block.scratch + block.layout.sums;
-      finish.sums_stride = std::max(panel.width, panel.columns) * sizeof(int32_t);
+      finish.sums_stride = panel.padded_columns() * sizeof(int32_t);
       finish.rows = block.patches.rows;
       finish.columns = panel.columns;
       finish.scale_per_row = block.call.scale_per_row;
@@ -274,7 +277,7 @@ class MatrixFilter : public Filter {
 
   void StoreSums(const Block& block, const Panel& panel, const Pass& pass) const {
     MatrixTileArgs args = TileArgs(block, panel, pass);
-    args.columns = std::max(panel.width, panel.columns);
+    args.columns = panel.padded_columns();
     args.output.data = block.scratch + block.layout.sums;
     args.output.stride = args.columns * sizeof(int32_t);
     panel.tile(args);
@@ -282,7 +285,7 @@ class MatrixFilter : public Filter {
 
   // Adds up passes that cannot overflow in 64 bits, and leaves the results as floats.
   void SumInPasses(const Block& block, const Panel& panel, FinishArgs& finish) const {
-    const int64_t width = std::max(panel.width, panel.columns);
+    const int64_t width = panel.padded_columns();
     const int64_t count = finish.rows * width;
     const auto* const sums = PartAt<int32_t>(block.scratch, block.layout.sums);
     auto* const totals = PartAt<int64_t>(block.scratch, block.layout.totals);

@@ -91,15 +91,26 @@ auto ChoosePanelPacker(const MatrixTiles& tiles) {
   return tiles.group == 4 ? PackPanel<4, int8_t, int8_t> : PackPanel<8, int8_t, int8_t>;
 }
 
+// Leaves no lone panel for last.
+int64_t EvenSpan(int64_t panels) {
+  return DivideRoundingUp(panels, DivideRoundingUp(panels, kMaxSpan));
+}
+
 }  // namespace
 
 Panels::Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment)
-    : tiles_(tiles), depth_(depth), lanes_(DivideRoundingUp(depth, tiles.group)) {
-  const int64_t narrowest = tiles.panels[tiles.panels[2].run == nullptr ? 1 : 2].width;
+    : tiles_(tiles),
+      columns_(columns),
+      depth_(depth),
+      lanes_(DivideRoundingUp(depth, tiles.group)) {
+  int64_t narrowest = kPanelWidth;
+  for (const PanelTile& tile : tiles.panels) narrowest = tile.width > 0 ? tile.width : narrowest;
   int64_t singles = columns % narrowest;
-  if (singles > std::min(narrowest, segment) / 2) singles = 0;
+  const int64_t most_singles = narrowest == kPanelWidth ? std::min<int64_t>(segment / 8, 4)
+                                                        : std::min(narrowest, segment) / 2;
+  if (singles > most_singles) singles = 0;
   const int64_t covered = RoundUp(columns - singles, narrowest);
-  whole_ = columns / kPanelWidth;
+  whole_ = covered / kPanelWidth;
   width_ = whole_ * kPanelWidth;
   for (const PanelTile& tile : tiles.panels) {
     if (tile.run == nullptr || covered - width_ < tile.width) continue;
@@ -112,14 +123,25 @@ Panels::Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t
 
 Panel Panels::Next(int64_t& index, int64_t end, int64_t rows) const {
   Panel panel = (*this)[index];
-  if (rows == 1 && tiles_.row != nullptr && index + kRowTilePanels <= std::min(end, whole_)) {
-    panel.columns *= kRowTilePanels;
+  const int64_t left = std::min(end, whole_) - index;
+  int64_t span = 1;
+  if (rows == 1 && tiles_.row != nullptr &&
+      std::min(left * kPanelWidth, columns_ - panel.first) >= kMaxSpan * kPanelWidth) {
+    span = kMaxSpan;
     panel.tile = tiles_.row;
-    index += kRowTilePanels;
-  } else {
-    ++index;
+  } else if (left > 1 && tiles_.spans[0].run != nullptr) {
+    span = EvenSpan(left);
+    panel.tile = tiles_.spans[span - 2].run;
   }
+  if (span > 1) panel.columns = std::min(span * kPanelWidth, columns_ - panel.first);
+  index += span;
   return panel;
+}
+
+int Panels::height() const {
+  if (whole_ > 1 && tiles_.spans[0].run != nullptr)
+    return tiles_.spans[EvenSpan(whole_) - 2].height;
+  return tiles_.panels[whole_ == 0 && tiles_.panels[1].run != nullptr ? 1 : 0].height;
 }
 
 void Panels::Pack(const FilterFormat& format, const FilterWeights& weights, int64_t first,

@@ -4,15 +4,19 @@
 
 #include <vector>
 
+#include "runtime/base/arithmetic.h"
 #include "runtime/kernels/filter.h"
 #include "runtime/kernels/tiles.h"
 
 namespace tenon {
 
+// One panel, or several that a tile spans.
 struct Panel {
+  int64_t padded_columns() const { return RoundUp(columns, width); }
+
   int64_t first;  // Column.
   int64_t columns;
-  int64_t width;  // With the zeros that fill it.
+  int64_t width;  // Of each, with the zeros that fill it.
   MatrixTile tile;
 };
 
@@ -26,13 +30,18 @@ class Panels {
   int64_t count() const { return whole_ + std::ssize(rest_); }
   Panel operator[](int64_t index) const {
     if (index >= whole_) return rest_[index - whole_];
-    return {index * kPanelWidth, kPanelWidth, kPanelWidth, tiles_.panels[0].run};
+    return {index * kPanelWidth, std::min<int64_t>(columns_ - index * kPanelWidth, kPanelWidth),
+            kPanelWidth, tiles_.panels[0].run};
   }
-  // The panel for `rows` rows at `index`, which it moves on. For one row it may be several panels
-  // before `end`, so that there are enough sums to hide the multiplies' latency.
+  // The panel for `rows` rows at `index`, which it moves on. It may span several panels before
+  // `end`, so that there are enough sums to hide the multiplies' latency.
   Panel Next(int64_t& index, int64_t end, int64_t rows) const;
+  // The most panels that Next gives at once.
+  int span(int64_t rows) const {
+    return rows == 1 || tiles_.spans[0].run != nullptr ? kMaxSpan : 1;
+  }
   // Of the first panel's tile.
-  int height() const { return whole_ > 0 ? tiles_.panels[0].height : tiles_.panels[1].height; }
+  int height() const;
 
   int64_t lanes() const { return lanes_; }
   int64_t bytes() const { return Offset(width_); }
@@ -46,9 +55,10 @@ class Panels {
 
  private:
   const MatrixTiles& tiles_;
+  int64_t columns_;
   int64_t depth_;
   int64_t lanes_;
-  int64_t whole_;
+  int64_t whole_;  // Panels of kPanelWidth, of which the last may be partly zeros.
   int64_t width_;
   std::vector<Panel> rest_;
 };

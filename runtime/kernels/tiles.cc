@@ -37,8 +37,9 @@ const TileSet& ActiveTiles() {
       return TilesMadeOnce<I8mmTiles>();
 #else
     case Isa::kAvx2:
-    case Isa::kAvx512:
       return TilesMadeOnce<Avx2Tiles>();
+    case Isa::kAvx512:
+      return TilesMadeOnce<Avx512Tiles>();
 #endif
     default:
       return TilesMadeOnce<PortableTiles>();

@@ -18,9 +18,8 @@
 namespace tenon {
 
 inline constexpr int kPanelWidth = 16;
-inline constexpr int kRowTilePanels = 4;
+inline constexpr int kMaxSpan = 4;  // The most panels that one tile covers.
 inline constexpr int kMaxTileHeight = 8;
-inline constexpr int kDepthwiseChannels = 8;
 inline constexpr int kLinePositions = 8;
 inline constexpr int kLineOutputs = 4;
 
@@ -43,6 +42,7 @@ struct TileOutput {
   float low;
   float high;
   CodeRange codes;
+  const std::byte* addend;  // If not null, floats laid out like `data`, added before the clamp.
 };
 
 // A matrix given by pointers, so that it can be a convolution's patches. Each row is made of
@@ -64,7 +64,6 @@ struct MatrixTileArgs {
   int64_t panel_bytes;  // From these weights to the next panel's.
   int64_t columns;
   const int32_t* row_terms;  // If not null, taken off each row's integer sums.
-  bool accumulate;           // Adds to the floats that the output holds.
   TileOutput output;
 };
 using MatrixTile = void (*)(const MatrixTileArgs&);
@@ -80,15 +79,17 @@ struct MatrixTiles {
   int group = 1;  // Elements in a lane.
   int input_bytes = 4;
   int weight_bytes = 4;
-  std::array<PanelTile, 3> panels;  // kPanelWidth, then each half as wide, if present.
-  MatrixTile row = nullptr;         // One row by kRowTilePanels panels. Optional.
-  MatrixTile column = nullptr;      // One column, with vectors along the depth. Gives no codes.
+  int input_shift = 0;                        // Added to each input before it is multiplied.
+  std::array<PanelTile, 3> panels;            // kPanelWidth, then each half as wide, if present.
+  std::array<PanelTile, kMaxSpan - 1> spans;  // Over 2, 3 and 4 panels. Optional.
+  MatrixTile row = nullptr;                   // One row by kMaxSpan panels. Optional.
+  MatrixTile column = nullptr;  // One column, with vectors along the depth. Gives no codes.
   // If present, panel tiles read one segment in which rows 2i and 2i + 1 alternate lane by lane.
   void (*pair_rows)(const Patches&, int64_t lanes, std::byte* pairs, int64_t stride) = nullptr;
 };
 
 // One row of outputs. The inputs are rows of [pixel][channel] lanes, and the weights are
-// [block of kDepthwiseChannels][input row][kernel column][channel].
+// [block of channels][input row][kernel column][channel].
 struct DepthwiseTileArgs {
   const std::byte* const* rows;  // Null ones are left out.
   int64_t row_count;
@@ -105,12 +106,14 @@ struct DepthwiseTileArgs {
 };
 using DepthwiseTile = void (*)(const DepthwiseTileArgs&);
 
-// Makes `count` lanes, rounded up to 16, from the same element of each of a group of rows.
+// Makes `count` lanes, rounded up to 64, from the same element of each of a group of rows.
 using InterleaveRows = void (*)(const std::byte* const* rows, int64_t count, std::byte* lanes);
 
 struct DepthwiseTiles {
   const char* name = nullptr;
-  int group = 1;  // Kernel rows in a lane.
+  int group = 1;     // Kernel rows in a lane.
+  int channels = 8;  // In a block.
+  int input_shift = 0;
   DepthwiseTile any = nullptr;
   // These share loads between pixels: [kernel width 3 or 5][stride 1 or 2], with no dilation.
   std::array<std::array<DepthwiseTile, 2>, 2> dense = {};
@@ -156,6 +159,7 @@ struct TileSet {
   DepthwiseTiles depthwise_bytes;  // Optional.
   // Whether a multiplier, which is between -1 and 1, is an int32 over 2^31 or else a float.
   bool fixed_point = false;
+  int lanes = 4;  // In a vector.
 
   // Join the segments, of `size` bytes each, into rows; `widen` makes int8 into int16 too. They
   // may write 32 bytes too many.
@@ -180,6 +184,7 @@ const TileSet& ActiveTiles();
 // Each may be called only on a CPU that has its instructions.
 TileSet PortableTiles();
 TileSet Avx2Tiles();
+TileSet Avx512Tiles();
 TileSet NeonTiles();
 TileSet DotprodTiles();
 TileSet I8mmTiles();

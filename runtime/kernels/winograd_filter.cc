@@ -49,10 +49,11 @@ class WinogradFilter : public Filter {
       : inputs_(shape.inputs),
         outputs_(shape.outputs),
         format_(format),
+        lanes_(std::max(ActiveTiles().lanes, 8)),
         side_(side),
         size_(side + 2),
         transforms_(side == 4 ? ActiveTiles().winograd4 : ActiveTiles().winograd2),
-        terms_(format_, ActiveTiles(), outputs_, shape.depth(), true),
+        terms_(format_, ActiveTiles(), outputs_, shape.depth(), true, 0),
         panels_(ActiveTiles().floats, outputs_, inputs_, inputs_) {}
 
   std::string name() const override {
@@ -101,8 +102,8 @@ class WinogradFilter : public Filter {
   };
 
   int positions() const { return size_ * size_; }
-  int64_t input_stride() const { return RoundUp(inputs_, 8); }
-  int64_t output_stride() const { return RoundUp(outputs_, 8); }
+  int64_t input_stride() const { return RoundUp(inputs_, lanes_); }
+  int64_t output_stride() const { return RoundUp(outputs_, lanes_); }
   int64_t square_bytes() const {
     return positions() * (input_stride() + output_stride()) * sizeof(float);
   }
@@ -156,7 +157,7 @@ class WinogradFilter : public Filter {
 
   void Multiply(const float* input, int64_t squares, const std::byte* weights,
                 float* output) const {
-    static constexpr float kZeros[kPanelWidth] = {};
+    static constexpr float kZeros[kMaxSpan * kPanelWidth] = {};
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
     const std::byte* pointers[kMaxWinogradSquares + kMaxTileHeight];
     MatrixTileArgs args = {
@@ -167,11 +168,11 @@ class WinogradFilter : public Filter {
                    .offsets = reinterpret_cast<const std::byte*>(kZeros),
                    .low = -kInfinity,
                    .high = kInfinity}};
-    for (int64_t index = 0; index < panels_.count(); ++index) {
-      const Panel panel = panels_[index];
+    for (int64_t index = 0; index < panels_.count();) {
+      const Panel panel = panels_.Next(index, panels_.count(), squares);
       args.weights = weights + panels_.Offset(panel.first);
       args.panel_bytes = panels_.Offset(panel.width);
-      args.columns = panel.width;
+      args.columns = panel.padded_columns();
       args.output.data = reinterpret_cast<std::byte*>(output + panel.first);
       panel.tile(args);
     }
@@ -221,6 +222,7 @@ class WinogradFilter : public Filter {
   int64_t inputs_;
   int64_t outputs_;
   FilterFormat format_;
+  int lanes_;
   int side_;  // Of a square of outputs.
   int size_;  // Of the inputs that it reads.
   WinogradTiles transforms_;

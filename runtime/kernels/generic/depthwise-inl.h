@@ -1,10 +1,13 @@
-// Depthwise tiles: a few pixels of a row, by kDepthwiseChannels channels.
+// Depthwise tiles: a few pixels of a row, by a block of channels.
 #pragma once
 
 #include "runtime/kernels/generic/output-inl.h"
 
 namespace tenon {
 namespace {
+
+template <typename Lanes>
+constexpr int kBlockChannels = std::max(kLanesOf<typename Lanes::Vector>, 8);
 
 // `Taps` columns of one kernel row. Each input is loaded once, for all the pixels that it reaches.
 template <typename Lanes, int Taps, int Stride, bool AtEdge, int Pixels, int Vectors>
@@ -48,15 +51,15 @@ TENON_INLINE void MultiplyTaps(typename Lanes::Vector (&sums)[Pixels][Vectors],
 template <typename Lanes, int Taps, int Stride, bool AtEdge, int Pixels>
 TENON_INLINE void DepthwisePixels(const DepthwiseTileArgs& args, int64_t pixel) {
   using Vector = typename Lanes::Vector;
-  constexpr int kTapBytes = kDepthwiseChannels * kLaneBytes;
+  constexpr int kTapBytes = kBlockChannels<Lanes> * kLaneBytes;
   const int64_t first = args.first + pixel * args.pixel_step;
   const int64_t step = Taps == 1 ? args.pixel_step : args.tap_step;
   const int64_t width = Taps == 1 ? args.kernel_width : Taps;
   const uint64_t row_bytes = args.row_bytes;
   const std::byte* kernel = args.weights;
-  for (int64_t channel = 0; channel < args.channels; channel += kDepthwiseChannels) {
+  for (int64_t channel = 0; channel < args.channels; channel += kBlockChannels<Lanes>) {
     const Vector padding = Lanes::Arrange(LoadSplat<Vector>(&args.padding));
-    Vector sums[Pixels][kDepthwiseChannels / kLanesOf<Vector>];
+    Vector sums[Pixels][kBlockChannels<Lanes> / kLanesOf<Vector>];
     StartTile<Lanes>(sums, args.output, channel);
     int64_t r = 0;
     do {
@@ -137,7 +140,8 @@ void Interleave(const std::byte* const* group, int64_t count, std::byte* lanes) 
 
 template <typename Lanes, int Pixels, bool SharesLoads = true>
 DepthwiseTiles MakeDepthwiseTiles(const char* name) {
-  DepthwiseTiles tiles = {name, Lanes::kGroup, DepthwiseRow<Lanes, 1, 1, Pixels>};
+  DepthwiseTiles tiles = {name, Lanes::kGroup, kBlockChannels<Lanes>, Lanes::kInputShift,
+                          DepthwiseRow<Lanes, 1, 1, Pixels>};
   if constexpr (SharesLoads) {
     tiles.dense[0] = {DepthwiseRow<Lanes, 3, 1, Pixels>, DepthwiseRow<Lanes, 3, 2, Pixels>};
     tiles.dense[1] = {DepthwiseRow<Lanes, 5, 1, Pixels>, DepthwiseRow<Lanes, 5, 2, Pixels>};

@@ -51,7 +51,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
                                   const std::byte* const* pointers, int64_t at, int64_t end,
                                   PanelReader<Lanes, Vectors>& panel, PanelPrefetch& prefetch) {
   using Vector = typename Lanes::Vector;
-  constexpr bool kPrefetches = Vectors * kLanesOf<Vector> == kPanelWidth;
+  constexpr bool kPrefetches = Rows > 1 && Vectors * kLanesOf<Vector> >= kPanelWidth;
   const std::byte* rows[Rows];
   TENON_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = pointers[r];
   if constexpr (Lanes::kByLane) {
@@ -84,12 +84,6 @@ struct LaneTile {
     Vector sums[Rows][Vectors];
     alignas(Vector) std::byte spare[sizeof(sums)];
     const int64_t rows = args.patches.rows - row;
-    if (kSumsFloats<Lanes> && args.accumulate &&
-        (rows < Rows || args.columns < Vectors * kLanesOf<Vector>)) {
-      std::memset(spare, 0, sizeof(spare));
-      CopyTileRows(args.output.data + row * args.output.stride, args.output.stride, spare,
-                   sizeof(sums[0]), std::min<int64_t>(rows, Rows), args.columns * kLaneBytes);
-    }
     if (kSumsFloats<Lanes> || args.row_terms == nullptr) {
       StartTile<Lanes>(sums, args.output, 0);
     } else {
@@ -107,20 +101,28 @@ struct LaneTile {
                              (args.first_lane + args.lanes) * kLaneBytes, panel, prefetch);
       pointers += args.patches.stride;
     } while (--segments > 0);
-    StoreTile<Lanes>(sums, args.output, row, 0, rows, args.columns, spare, args.accumulate);
+    StoreTile<Lanes>(sums, args.output, row, 0, rows, args.columns, spare);
   }
 };
 
 // Tiles of the full height, then the least of three heights that covers the rest.
 template <template <typename, int, int> typename Tile, typename Lanes, int Rows, int Vectors>
 void MultiplyPanel(const MatrixTileArgs& args) {
-  const int64_t rows = args.patches.rows;
-  PanelPrefetch prefetch = {
-      reinterpret_cast<uintptr_t>(args.weights) + args.panel_bytes,
-      Tile<Lanes, Rows, Vectors>::kStep / (static_cast<int>(rows) / Rows + 1)};
+  constexpr int kSpan = std::max(Vectors * kLanesOf<typename Lanes::Vector> / kPanelWidth, 1);
   constexpr int kLower = Rows > 4 ? 4 : 2;
+  const int64_t rows = args.patches.rows;
+  // The tiles take turns to fetch each of the next panels.
+  const int turn = std::max(static_cast<int>(rows + Rows - 1) / Rows / kSpan, 1);
+  uintptr_t next = reinterpret_cast<uintptr_t>(args.weights) + kSpan * args.panel_bytes;
+  PanelPrefetch prefetch = {next, (Tile<Lanes, Rows, Vectors>::kStep + turn - 1) / turn};
   int64_t row = 0;
-  for (; rows - row > kLower; row += Rows) Tile<Lanes, Rows, Vectors>::Run(args, row, prefetch);
+  for (int left = turn; rows - row > kLower; row += Rows) {
+    Tile<Lanes, Rows, Vectors>::Run(args, row, prefetch);
+    if (kSpan > 1 && --left == 0) {
+      prefetch.next = next += args.panel_bytes;
+      left = turn;
+    }
+  }
   if (kLower > 2 && rows - row > 2) {
     Tile<Lanes, kLower, Vectors>::Run(args, row, prefetch);
   } else if (rows > row) {
@@ -130,7 +132,7 @@ void MultiplyPanel(const MatrixTileArgs& args) {
 
 template <typename Lanes>
 void MultiplyRow(const MatrixTileArgs& args) {
-  constexpr int kVectors = kRowTilePanels * kPanelWidth / kLanesOf<typename Lanes::Vector>;
+  constexpr int kVectors = kMaxSpan * kPanelWidth / kLanesOf<typename Lanes::Vector>;
   PanelPrefetch prefetch = {reinterpret_cast<uintptr_t>(args.weights), 0};
   LaneTile<Lanes, 1, kVectors>::Run(args, 0, prefetch);
 }
@@ -179,8 +181,8 @@ void MultiplyColumn(const MatrixTileArgs& args) {
       if constexpr (kSumsFloats<Lanes>) {
         const int64_t count = std::min<int64_t>(args.patches.rows - row - r, 4);
         totals += Load<float>(output.offsets);
-        for (int i = 0; i < count && args.accumulate; ++i) {
-          totals[i] += Load<float>(to + i * output.stride);
+        for (int i = 0; i < count && output.addend != nullptr; ++i) {
+          totals[i] += Load<float>(output.addend + (row + r + i) * output.stride);
         }
         totals = totals < output.low ? output.low : totals;
         totals = totals > output.high ? output.high : totals;
@@ -194,11 +196,32 @@ void MultiplyColumn(const MatrixTileArgs& args) {
   }
 }
 
+template <typename Lanes>
+MatrixTiles MakeRowAndColumnTiles(const char* name) {
+  MatrixTiles tiles = {name, Lanes::kGroup, Lanes::kInputBytes, Lanes::kWeightBytes,
+                       Lanes::kInputShift};
+  tiles.row = MultiplyRow<Lanes>;
+  // Int16 weights have their zero points taken off, so they need no sums of the rows.
+  if constexpr (Lanes::kWeightBytes != 2) tiles.column = MultiplyColumn<Lanes>;
+  return tiles;
+}
+
+// For vectors as wide as a panel, of which there are 32.
+template <typename Lanes>
+MatrixTiles MakeSpanningTiles(const char* name) {
+  MatrixTiles tiles = MakeRowAndColumnTiles<Lanes>(name);
+  tiles.panels[0] = {kPanelWidth, 8, MultiplyPanel<LaneTile, Lanes, 8, 1>};
+  tiles.spans = {{{2 * kPanelWidth, 8, MultiplyPanel<LaneTile, Lanes, 8, 2>},
+                  {3 * kPanelWidth, 8, MultiplyPanel<LaneTile, Lanes, 8, 3>},
+                  {4 * kPanelWidth, 6, MultiplyPanel<LaneTile, Lanes, 6, 4>}}};
+  return tiles;
+}
+
 // `Height` is that of the widest tile, and `NarrowHeight` that of the others.
 template <typename Lanes, int Height, int NarrowHeight>
 MatrixTiles MakeMatrixTiles(const char* name) {
   constexpr int kVectors = kPanelWidth / kLanesOf<typename Lanes::Vector>;
-  MatrixTiles tiles = {name, Lanes::kGroup, Lanes::kInputBytes, Lanes::kWeightBytes};
+  MatrixTiles tiles = MakeRowAndColumnTiles<Lanes>(name);
   tiles.panels[0] = {kPanelWidth, Height, MultiplyPanel<LaneTile, Lanes, Height, kVectors>};
   tiles.panels[1] = {kPanelWidth / 2, NarrowHeight,
                      MultiplyPanel<LaneTile, Lanes, NarrowHeight, kVectors / 2>};
@@ -206,9 +229,6 @@ MatrixTiles MakeMatrixTiles(const char* name) {
     tiles.panels[2] = {kPanelWidth / 4, NarrowHeight,
                        MultiplyPanel<LaneTile, Lanes, NarrowHeight, kVectors / 4>};
   }
-  tiles.row = MultiplyRow<Lanes>;
-  // Int16 weights have their zero points taken off, so they need no sums of the rows.
-  if constexpr (Lanes::kWeightBytes != 2) tiles.column = MultiplyColumn<Lanes>;
   return tiles;
 }
 

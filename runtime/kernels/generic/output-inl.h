@@ -6,16 +6,18 @@
 namespace tenon {
 namespace {
 
-// Piece `index` of a vector, in pieces of `Size` bytes.
-template <int Size, typename V>
-TENON_INLINE void StorePiece(V vector, int index, std::byte* to) {
-  if constexpr (sizeof(V) == Size) {
+// Piece `index` of a vector, in pieces of `Size` bytes. With masks, at most `bytes` of it.
+template <typename Simd, int Size, typename V>
+TENON_INLINE void StorePiece(V vector, int index, int64_t bytes, std::byte* to) {
+  if constexpr (sizeof(V) == Size && Simd::kHasMasks) {
+    using Bytes __attribute__((vector_size(Size))) = int8_t;
+    Simd::StoreFirst(As<Bytes>(vector), bytes, to);
+  } else if constexpr (sizeof(V) == Size) {
     Store(vector, to);
-  } else if constexpr (sizeof(V) == 32) {
-    constexpr int kPerHalf = 16 / Size;
-    const Words4 half = index < kPerHalf ? __builtin_shufflevector(vector, vector, 0, 1, 2, 3)
-                                         : __builtin_shufflevector(vector, vector, 4, 5, 6, 7);
-    StorePiece<Size>(half, index % kPerHalf, to);
+  } else if constexpr (sizeof(V) > 16) {
+    constexpr int kPerHalf = sizeof(V) / 2 / Size;
+    StorePiece<Simd, Size>(index < kPerHalf ? Half<0>(vector) : Half<1>(vector), index % kPerHalf,
+                           bytes, to);
   } else if constexpr (Size == 8) {
     Store<uint64_t>(As<Longs2>(vector)[index], to);
   } else {
@@ -23,20 +25,30 @@ TENON_INLINE void StorePiece(V vector, int index, std::byte* to) {
   }
 }
 
+// Where a tile goes. Without masks, all of its rows and columns are written.
+struct TilePlace {
+  std::byte* data;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+};
+
 template <typename Simd, bool Easy, int Rows, int Vectors>
 TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const TileOutput& output,
-                             int64_t column, std::byte* to, int64_t stride) {
+                             int64_t column, TilePlace to) {
   using Words = typename Simd::Words;
-  constexpr int kPieceVectors = Vectors < 4 ? Vectors : 4;
+  // Vectors are narrowed in fours, so a row of three takes its first one twice.
+  constexpr int kRow = Vectors == 3 ? 4 : Vectors;
+  constexpr int kPieceVectors = kRow < 4 ? kRow : 4;
   TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
     const auto factors = Load<Words>(output.multipliers + column * kLaneBytes + v * sizeof(Words));
     TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Simd::Scale(sums[r][v], factors);
   }
   const typename Simd::Narrower narrow(output.codes);
-  TENON_UNROLL for (int i = 0; i < Rows * Vectors; i += 4) {
+  TENON_UNROLL for (int i = 0; i < Rows * kRow; i += 4) {
     Words four[4];
     TENON_UNROLL for (int j = 0; j < 4; ++j) {
-      four[j] = sums[(i + j) / Vectors % Rows][(i + j) % Vectors];
+      four[j] = sums[(i + j) / kRow % Rows][(i + j) % kRow % Vectors];
     }
     Words codes;
     if constexpr (Easy) {
@@ -45,37 +57,66 @@ TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const 
       codes = narrow(four[0], four[1], four[2], four[3]);
     }
     TENON_UNROLL for (int j = 0; j < 4; j += kPieceVectors) {
-      if (i + j >= Rows * Vectors) continue;
-      StorePiece<kPieceVectors * kLanesOf<Words>>(codes, j / kPieceVectors,
-                                                  to + (i + j) % Vectors * kLanesOf<Words>);
-      if ((i + j + kPieceVectors) % Vectors == 0) to += stride;
+      if (i + j >= Rows * kRow) continue;
+      if (Simd::kHasMasks && (i + j) / kRow >= to.rows) return;
+      StorePiece<Simd, kPieceVectors * kLanesOf<Words>>(codes, j / kPieceVectors, to.columns,
+                                                        to.data + (i + j) % kRow * kLanesOf<Words>);
+      if ((i + j + kPieceVectors) % kRow == 0) to.data += to.stride;
     }
   }
 }
 
+// With masks, only a tile's last vector may hang over the edge.
+template <typename Lanes, int Rows, int Vectors>
+TENON_INLINE void StoreSums(typename Lanes::Vector (&sums)[Rows][Vectors], TilePlace to) {
+  using Vector = typename Lanes::Vector;
+  TENON_UNROLL for (int r = 0; r < Rows; ++r, to.data += to.stride) {
+    if (Lanes::kHasMasks && r >= to.rows) return;
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+      if (Lanes::kHasMasks && v == Vectors - 1) {
+        Lanes::StoreFirst(sums[r][v], to.columns - v * kLanesOf<Vector>,
+                          to.data + v * sizeof(Vector));
+      } else {
+        Store(sums[r][v], to.data + v * sizeof(Vector));
+      }
+    }
+  }
+}
+
+// Rows past the last repeat it, so that nothing is read beyond the addend's padding.
+template <typename Lanes, int Rows, int Vectors>
+TENON_INLINE void AddToSums(typename Lanes::Vector (&sums)[Rows][Vectors], const std::byte* addend,
+                            int64_t stride, int64_t rows) {
+  using Vector = typename Lanes::Vector;
+  TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[r][v] += Load<Vector>(addend + v * sizeof(Vector));
+    }
+    if (r + 1 < rows) addend += stride;
+  }
+}
+
 // Stores `rows` x `columns` of the sums from (`row`, `column`) on. There may be more of either.
-// A tile that hangs over the output's edge goes through `spare`, which has the size of the sums.
+// Without masks, a tile that hangs over the output's edge goes through `spare`, which has the size
+// of the sums.
 template <typename Lanes, int Rows, int Vectors>
 TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const TileOutput& output,
                             int64_t row, int64_t column, int64_t rows, int64_t columns,
-                            std::byte* spare, bool accumulate = false) {
+                            std::byte* spare) {
   using Vector = typename Lanes::Vector;
   constexpr int kWidth = Vectors * kLanesOf<Vector>;
   const bool codes = !kSumsFloats<Lanes> && output.multipliers != nullptr;
   const int64_t size = codes ? 1 : kLaneBytes;
-  std::byte* const place = output.data + row * output.stride + column * size;
-  const bool whole = rows >= Rows && columns >= kWidth;
-  std::byte* to = whole ? place : spare;
-  const int64_t stride = whole ? output.stride : sizeof(sums[0]);
+  const int64_t offset = row * output.stride + column * size;
+  const bool direct = Lanes::kHasMasks || (rows >= Rows && columns >= kWidth);
+  const TilePlace to = {direct ? output.data + offset : spare,
+                        direct ? output.stride : int64_t{sizeof(sums[0])}, rows,
+                        std::min<int64_t>(columns, kWidth)};
   if constexpr (kSumsFloats<Lanes>) {
     const auto low = Splat<Vector>(output.low);
     const auto high = Splat<Vector>(output.high);
-    if (accumulate) {
-      TENON_UNROLL for (int r = 0; r < Rows; ++r) {
-        TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sums[r][v] += Load<Vector>(to + r * stride + v * sizeof(Vector));
-        }
-      }
+    if (output.addend != nullptr) {
+      AddToSums<Lanes>(sums, output.addend + offset, output.stride, rows);
     }
     if (output.low > -__builtin_inff() || output.high < __builtin_inff()) {
       TENON_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -86,19 +127,15 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
     }
   } else {
     if (codes && Lanes::kHasEasyNarrower && output.codes.is_easy) {
-      StoreCodes<Lanes, Lanes::kHasEasyNarrower>(sums, output, column, to, stride);
+      StoreCodes<Lanes, Lanes::kHasEasyNarrower>(sums, output, column, to);
     } else if (codes) {
-      StoreCodes<Lanes, false>(sums, output, column, to, stride);
+      StoreCodes<Lanes, false>(sums, output, column, to);
     }
   }
-  if (!codes) {
-    TENON_UNROLL for (int r = 0; r < Rows; ++r, to += stride) {
-      TENON_UNROLL for (int v = 0; v < Vectors; ++v) Store(sums[r][v], to + v * sizeof(Vector));
-    }
-  }
-  if (!whole) {
-    CopyTileRows(spare, sizeof(sums[0]), place, output.stride, std::min<int64_t>(rows, Rows),
-                 std::min<int64_t>(columns, kWidth) * size);
+  if (!codes) StoreSums<Lanes>(sums, to);
+  if (!direct) {
+    CopyTileRows(spare, sizeof(sums[0]), output.data + offset, output.stride,
+                 std::min<int64_t>(rows, Rows), to.columns * size);
   }
 }
 
@@ -139,21 +176,21 @@ void FinishAs(const FinishArgs& shared) {
       Words sums = Load<Words>(from) - weight_sums * static_cast<uint32_t>(input.zero_point);
       if (args.row_sums != nullptr) sums -= weight_zeros * LoadSplat<Words>(args.row_sums + row);
       if constexpr (std::is_same_v<Output, int32_t>) {
-        StoreFirst(sums, count, to);
+        Simd::StoreFirst(sums, count, to);
         continue;
       }
       Floats real =
           args.is_real ? Load<Floats>(from) : __builtin_convertvector(As<Ints>(sums), Floats);
       real = Simd::Clamp(Simd::Fma(bias, real, scales * input.scale), low, high);
       if constexpr (std::is_same_v<Output, float>) {
-        StoreFirst(real, count, to);
+        Simd::StoreFirst(real, count, to);
       } else if constexpr (std::is_same_v<Output, int16_t>) {
         const Words codes = Simd::Round(real) + static_cast<uint32_t>(args.output.codes.zero_point);
-        StoreFirst(__builtin_convertvector(codes, typename Simd::HalfShorts), count, to);
+        Simd::StoreFirst(__builtin_convertvector(codes, typename Simd::HalfShorts), count, to);
       } else {
         const Words codes = Simd::Round(real);
         const auto bytes = As<typename Simd::Bytes>(narrow(codes, codes, codes, codes));
-        StoreFirst(Load<typename Simd::QuarterBytes>(&bytes), count, to);
+        Simd::StoreFirst(Load<typename Simd::QuarterBytes>(&bytes), count, to);
       }
     }
   }

@@ -83,14 +83,15 @@ void QuantizeValues(const float* values, int64_t count, DynamicScale scale, int8
       const Floats steps = Load<Floats>(values + at + v * kLanesOf<Floats>) / scale.scale;
       four[v] = Simd::Round(Simd::Greatest(steps, Splat<Floats>(-256.0F)));
     }
-    StoreFirst(As<typename Simd::Bytes>(narrow(four[0], four[1], four[2], four[3])), count - at,
-               codes + at);
+    Simd::StoreFirst(As<typename Simd::Bytes>(narrow(four[0], four[1], four[2], four[3])),
+                     count - at, codes + at);
   }
 }
 
 template <typename Simd>
 TileSet MakeTileSet() {
   TileSet tiles;
+  tiles.lanes = kLanesOf<typename Simd::Floats>;
   tiles.gather = GatherRows<Simd, 1>;
   tiles.widen = GatherRows<Simd, 2>;
   tiles.finish = Finish<Simd>;

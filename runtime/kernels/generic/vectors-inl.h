@@ -8,12 +8,14 @@
 //   Scale(sums, factors)    rounded; see TileSet::fixed_point
 //   Narrower(range)(a, b, c, d)   the four vectors' int8 codes, in order
 //   kHasEasyNarrower        whether Narrower::Easy does the same faster, for an easy CodeRange
+//   StoreFirst(vector, count, to)   the first `count` elements, or all if there are fewer
+//   kHasMasks               whether that is as fast as a whole store
 //   Totals(a, b, c, d)      the four vectors' totals
 //   Widen(bytes, to)        stores 16 int8 as int16
 //
 // A `Lanes` extends a Simd with one way to multiply:
 //   Vector                  Floats or Words
-//   kGroup, kInputBytes, kWeightBytes   as in MatrixTiles
+//   kGroup, kInputBytes, kWeightBytes, kInputShift   as in MatrixTiles
 //   Arrange(inputs)         readies loaded lanes for MulAdd
 //   Broadcast(from)         one lane in all
 //   LoadWeights(from)       ready for MulAdd
@@ -34,16 +36,6 @@ using Longs2 = uint64_t __attribute__((vector_size(16)));
 using Floats4 = float __attribute__((vector_size(16)));
 using Ints4 = int32_t __attribute__((vector_size(16)));
 using Words4 = uint32_t __attribute__((vector_size(16)));
-
-struct FourLanes {
-  using Floats = Floats4;
-  using Ints = Ints4;
-  using Words = Words4;  // Unsigned, so that sums may wrap.
-  using Bytes = Bytes16;
-  // With as many elements as Words.
-  using HalfShorts = int16_t __attribute__((vector_size(8)));
-  using QuarterBytes = int8_t __attribute__((vector_size(4)));
-};
 
 inline constexpr int kLaneBytes = 4;
 template <typename V>
@@ -68,14 +60,39 @@ TENON_INLINE void Store(V vector, void* to) {
   std::memcpy(to, &vector, sizeof(V));
 }
 
-// The first `count` elements, or all if there are fewer.
-template <typename V>
-TENON_INLINE void StoreFirst(V vector, int64_t count, void* to) {
-  const int64_t bytes = count * static_cast<int64_t>(sizeof(vector[0]));
-  if (bytes >= static_cast<int64_t>(sizeof(V))) return Store(vector, to);
-  std::byte copy[sizeof(V)];
-  Store(vector, copy);
-  CopyTileRows(copy, 0, static_cast<std::byte*>(to), 0, 1, bytes);
+// For instruction sets that cannot store a part of a vector.
+struct WithoutMasks {
+  static constexpr bool kHasMasks = false;
+  template <typename V>
+  static TENON_INLINE void StoreFirst(V vector, int64_t count, void* to) {
+    const int64_t bytes = count * static_cast<int64_t>(sizeof(vector[0]));
+    if (bytes >= static_cast<int64_t>(sizeof(V))) return Store(vector, to);
+    std::byte copy[sizeof(V)];
+    Store(vector, copy);
+    CopyTileRows(copy, 0, static_cast<std::byte*>(to), 0, 1, bytes);
+  }
+};
+
+struct FourLanes : WithoutMasks {
+  using Floats = Floats4;
+  using Ints = Ints4;
+  using Words = Words4;  // Unsigned, so that sums may wrap.
+  using Bytes = Bytes16;
+  // With as many elements as Words.
+  using HalfShorts = int16_t __attribute__((vector_size(8)));
+  using QuarterBytes = int8_t __attribute__((vector_size(4)));
+};
+
+template <int Index, typename V>
+TENON_INLINE auto Half(V v) {
+  if constexpr (sizeof(V) == 32) {
+    constexpr int kAt = 4 * Index;
+    return __builtin_shufflevector(v, v, kAt, kAt + 1, kAt + 2, kAt + 3);
+  } else {
+    constexpr int kAt = 8 * Index;
+    return __builtin_shufflevector(v, v, kAt, kAt + 1, kAt + 2, kAt + 3, kAt + 4, kAt + 5, kAt + 6,
+                                   kAt + 7);
+  }
 }
 
 template <typename V, typename T>
@@ -91,9 +108,10 @@ TENON_INLINE V LoadSplat(const void* from) {
 // Keeps the first `count` lanes, and clears the others.
 template <typename Simd, typename V>
 TENON_INLINE V KeepFirst(V vector, int64_t count) {
-  static constexpr int32_t kMasks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  static constexpr int32_t kMasks[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
+                                         -1, -1, -1, -1, -1, -1, -1, -1};
   using Words = typename Simd::Words;
-  return As<V>(As<Words>(vector) & Load<Words>(kMasks + 8 - count));
+  return As<V>(As<Words>(vector) & Load<Words>(kMasks + 16 - count));
 }
 
 // What most kinds of Lanes have in common.
@@ -103,6 +121,7 @@ struct PlainLanes : Simd {
   static constexpr int kGroup = Group;
   static constexpr int kInputBytes = kLaneBytes / Group;
   static constexpr int kWeightBytes = kInputBytes;
+  static constexpr int kInputShift = 0;
   static constexpr bool kByLane = false;
   static TENON_INLINE V Arrange(V inputs) { return inputs; }
   static TENON_INLINE V Broadcast(const void* from) { return LoadSplat<V>(from); }

@@ -91,8 +91,10 @@ TENON_INLINE void TransformOutputVector(const float* from, int64_t step, int64_t
     TransformOutputLine<Simd>(line, result);
     TENON_UNROLL for (int y = 0; y < Size - 2; ++y) {
       if (!Whole && (y >= height || x >= width)) continue;
-      StoreFirst(Simd::Clamp(result[y], low, high), Whole ? kLanesOf<V> : channels - channel,
-                 output.data + y * output.stride + (x * channels + channel) * kLaneBytes);
+      const int64_t offset = y * output.stride + (x * channels + channel) * kLaneBytes;
+      if (output.addend != nullptr) result[y] += Load<V>(output.addend + offset);
+      Simd::StoreFirst(Simd::Clamp(result[y], low, high), Whole ? kLanesOf<V> : channels - channel,
+                       output.data + offset);
     }
   }
 }
@@ -132,12 +134,12 @@ void TransformLineInput(const float* const* cells, int64_t count, float* transfo
     float* const to = transformed + at;
     const V first = AddTimes<Simd>(d[0] - d[6], d[4] - d[2], 5.25);
     const V last = AddTimes<Simd>(d[7] - d[1], d[3] - d[5], 5.25);
-    StoreFirst(first, count - at, to);
+    Simd::StoreFirst(first, count - at, to);
     TENON_UNROLL for (int i = 0; i < 3; ++i) {
-      StoreFirst(even[i] + odd[i], count - at, to + (2 * i + 1) * step);
-      StoreFirst(even[i] - odd[i], count - at, to + (2 * i + 2) * step);
+      Simd::StoreFirst(even[i] + odd[i], count - at, to + (2 * i + 1) * step);
+      Simd::StoreFirst(even[i] - odd[i], count - at, to + (2 * i + 2) * step);
     }
-    StoreFirst(last, count - at, to + 7 * step);
+    Simd::StoreFirst(last, count - at, to + 7 * step);
   }
 }
 
@@ -159,8 +161,8 @@ void TransformLineOutput(const float* transformed, int64_t step, int64_t count, 
         AddTimes<Simd>(AddTimes<Simd>(odd[0] + m[7], odd[1], 8), odd[2], 0.125)};
     TENON_UNROLL for (int i = 0; i < kLineOutputs; ++i) {
       if (i >= cells) continue;
-      StoreFirst(Simd::Clamp(y[i], Splat<V>(output.low), Splat<V>(output.high)), count - at,
-                 output.data + i * output.stride + at * kLaneBytes);
+      Simd::StoreFirst(Simd::Clamp(y[i], Splat<V>(output.low), Splat<V>(output.high)), count - at,
+                       output.data + i * output.stride + at * kLaneBytes);
     }
   }
 }

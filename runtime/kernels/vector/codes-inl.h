@@ -92,11 +92,11 @@ inline void LookUpBytes(const uint8_t* x, uint8_t* y, int64_t n, const uint8_t* 
     const uint8x16_t high = vqtbl4q_u8(third, index ^ 128) | vqtbl4q_u8(fourth, index ^ 192);
     return hn::Vec128<uint8_t>(low | high);
   });
-#elif TENON_ON_AVX2
+#elif TENON_ON_X86
   // A shuffle covers 16 entries, and gives 0 for a negative index. Lowered by 16 each time, an
   // index meets every row of its half of the table up to its own, so rows are held as differences.
   const hn::ScalableTag<int8_t> d;
-  hn::Vec256<int8_t> rows[16];
+  hn::Vec<decltype(d)> rows[16];
   for (int row = 0; row < 16; ++row) {
     const auto* entries = reinterpret_cast<const int8_t*>(table + 16 * row);
     rows[row] = hn::LoadDup128(d, entries);

@@ -12,7 +12,10 @@
 namespace tenon::HWY_NAMESPACE {
 
 inline constexpr VectorLoops kLoops = {
-    .name = TENON_ON_NEON ? "neon" : (TENON_ON_AVX2 ? "avx2" : "scalar"),
+    .name = TENON_ON_NEON     ? "neon"
+            : TENON_ON_AVX512 ? "avx512"
+            : TENON_ON_X86    ? "avx2"
+                              : "scalar",
     .find_unary = FindUnary,
     .find_binary = FindBinary,
     .find_power = FindPower,

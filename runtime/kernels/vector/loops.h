@@ -1,6 +1,6 @@
 // The innermost loops of the elementwise, reducing, pooling and resizing kernels. They are written
-// once on Highway, in the -inl.h files, and compiled twice: for this architecture's vectors (AVX2
-// or NEON) and as portable code. Blocking and threads are the callers' business.
+// once on Highway, in the -inl.h files, and compiled for this architecture's vectors (AVX2 and
+// AVX-512, or NEON) and as portable code. Blocking and threads are the callers' business.
 //
 // A loop may read up to one vector past an input's end. It writes nothing past its output unless it
 // says so. An elementwise loop may write over its input, and its result for an element does not
@@ -156,6 +156,7 @@ struct VectorLoops {
 };
 
 extern const VectorLoops kNativeLoops;
+extern const VectorLoops kAvx512Loops;
 extern const VectorLoops kPortableLoops;
 
 // Those for ActiveIsa().

@@ -13,7 +13,14 @@
 
 // Highway has several NEON targets, and their names differ between its versions.
 #define TENON_ON_NEON (HWY_ARCH_ARM && HWY_TARGET != HWY_SCALAR)
-#define TENON_ON_AVX2 (HWY_TARGET == HWY_AVX2)
+#define TENON_ON_X86 (HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR)
+#define TENON_ON_AVX512 (HWY_TARGET == HWY_AVX3)
+// An x86 intrinsic at the target's width.
+#if TENON_ON_AVX512
+#define TENON_X86(name) _mm512_##name
+#else
+#define TENON_X86(name) _mm256_##name
+#endif
 
 // Follows a lambda's parameters: it is built for the target, and is part of its loop.
 #define TENON_LANES HWY_ATTR __attribute__((always_inline))
@@ -69,10 +76,14 @@ HWY_INLINE I16 LoadAsShorts(const T* x) {
   return hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<T, hn::ScalableTag<int16_t>>(), x));
 }
 
-// Stores the first `count` lanes, or all if there are no more. AMD's masked stores are slower.
+// Stores the first `count` lanes, or all if there are no more. Under AVX2, AMD's masked stores are
+// slower than this.
 template <typename D, typename T>
 HWY_INLINE void StoreUpTo(hn::Vec<D> v, D d, T* y, int64_t count) {
   if (kLanesOf<D> == 1 || count >= kLanesOf<D>) return hn::StoreU(v, d, y);
+#if TENON_ON_AVX512
+  hn::BlendedStore(v, hn::FirstN(d, count), d, y);
+#else
   HWY_ALIGN T lanes[kLanesOf<D>];
   hn::Store(v, d, lanes);
   int64_t done = 0;
@@ -82,6 +93,7 @@ HWY_INLINE void StoreUpTo(hn::Vec<D> v, D d, T* y, int64_t count) {
     std::memcpy(y + done, lanes + done, piece * sizeof(T));
     done += piece;
   }
+#endif
 }
 
 // Fills y[0, n) with `at(i)`, the vector that starts at each element i.
@@ -139,9 +151,9 @@ HWY_INLINE F32 MaxOrNan(F32 a, F32 b) { return F32(vmaxq_f32(a.raw, b.raw)); }
 HWY_INLINE F32 MinOrNan(F32 a, F32 b) { return F32(vminq_f32(a.raw, b.raw)); }
 HWY_INLINE F32 AtLeast(F32 v, F32 low) { return MaxOrNan(v, low); }
 HWY_INLINE F32 AtMost(F32 v, F32 high) { return MinOrNan(v, high); }
-#elif TENON_ON_AVX2
-HWY_INLINE F32 AtLeast(F32 v, F32 low) { return F32{_mm256_max_ps(low.raw, v.raw)}; }
-HWY_INLINE F32 AtMost(F32 v, F32 high) { return F32{_mm256_min_ps(high.raw, v.raw)}; }
+#elif TENON_ON_X86
+HWY_INLINE F32 AtLeast(F32 v, F32 low) { return F32{TENON_X86(max_ps)(low.raw, v.raw)}; }
+HWY_INLINE F32 AtMost(F32 v, F32 high) { return F32{TENON_X86(min_ps)(high.raw, v.raw)}; }
 HWY_INLINE F32 MaxOrNan(F32 a, F32 b) {
   return AtLeast(a, b) | hn::VecFromMask(kF32, hn::IsNaN(b));
 }
@@ -158,10 +170,16 @@ HWY_INLINE F32 Clamp(F32 v, float low, float high) {
 }
 
 HWY_INLINE int16_t LargestLane(I16 v) {
-#if TENON_ON_AVX2
+#if TENON_ON_X86
   // One instruction finds the least of eight unsigned lanes.
+#if TENON_ON_AVX512
+  const __m256i lanes =
+      _mm256_max_epi16(_mm512_castsi512_si256(v.raw), _mm512_extracti64x4_epi64(v.raw, 1));
+#else
+  const __m256i lanes = v.raw;
+#endif
   const __m128i half =
-      _mm_max_epi16(_mm256_castsi256_si128(v.raw), _mm256_extracti128_si256(v.raw, 1));
+      _mm_max_epi16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
   const __m128i least = _mm_minpos_epu16(_mm_xor_si128(half, _mm_set1_epi16(0x7FFF)));
   return static_cast<int16_t>(_mm_cvtsi128_si32(least) ^ 0x7FFF);
 #elif TENON_ON_NEON
@@ -182,16 +200,16 @@ HWY_INLINE I16 Weigh(I16 a, I16 b, const WeightedSum& sum) {
                                   vget_low_s16(b.raw), vget_low_s16(b_weight));
   const int32x4_t high = vmlal_high_s16(vmlal_high_s16(bias, a.raw, a_weight), b.raw, b_weight);
   return I16(vqmovn_high_s32(vqmovn_s32(vshlq_s32(low, shift)), vshlq_s32(high, shift)));
-#elif TENON_ON_AVX2
-  const __m256i weights =
-      _mm256_set1_epi32(sum.b_weight * 0x10000 | static_cast<uint16_t>(sum.a_weight));
-  const auto finish = [&](__m256i pairs) TENON_LANES {
-    const __m256i total =
-        _mm256_add_epi32(_mm256_madd_epi16(pairs, weights), _mm256_set1_epi32(sum.bias));
-    return _mm256_srav_epi32(total, _mm256_set1_epi32(sum.shift));
+#elif TENON_ON_X86
+  const auto weights =
+      TENON_X86(set1_epi32)(sum.b_weight * 0x10000 | static_cast<uint16_t>(sum.a_weight));
+  const auto finish = [&](decltype(a.raw) pairs) TENON_LANES {
+    const auto total = TENON_X86(add_epi32)(TENON_X86(madd_epi16)(pairs, weights),
+                                            TENON_X86(set1_epi32)(sum.bias));
+    return TENON_X86(srav_epi32)(total, TENON_X86(set1_epi32)(sum.shift));
   };
-  return I16{_mm256_packs_epi32(finish(_mm256_unpacklo_epi16(a.raw, b.raw)),
-                                finish(_mm256_unpackhi_epi16(a.raw, b.raw)))};
+  return I16{TENON_X86(packs_epi32)(finish(TENON_X86(unpacklo_epi16)(a.raw, b.raw)),
+                                    finish(TENON_X86(unpackhi_epi16)(a.raw, b.raw)))};
 #else
   const int32_t total = (a.raw * sum.a_weight + b.raw * sum.b_weight + sum.bias) >> sum.shift;
   return hn::DemoteTo(kI16, hn::Set(kI32, total));
@@ -206,14 +224,14 @@ HWY_INLINE I16 ScaleProduct(I16 a, I16 b, F32 scale) {
   };
   const int32x4_t low = finish(vmull_s16(vget_low_s16(a.raw), vget_low_s16(b.raw)));
   return I16(vqmovn_high_s32(vqmovn_s32(low), finish(vmull_high_s16(a.raw, b.raw))));
-#elif TENON_ON_AVX2
-  const auto finish = [=](__m256i product) TENON_LANES {
-    return _mm256_cvtps_epi32(_mm256_cvtepi32_ps(product) * scale.raw);
+#elif TENON_ON_X86
+  const auto finish = [=](decltype(a.raw) product) TENON_LANES {
+    return TENON_X86(cvtps_epi32)(TENON_X86(cvtepi32_ps)(product) * scale.raw);
   };
-  const __m256i low = _mm256_mullo_epi16(a.raw, b.raw);
-  const __m256i high = _mm256_mulhi_epi16(a.raw, b.raw);
-  return I16{_mm256_packs_epi32(finish(_mm256_unpacklo_epi16(low, high)),
-                                finish(_mm256_unpackhi_epi16(low, high)))};
+  const auto low = TENON_X86(mullo_epi16)(a.raw, b.raw);
+  const auto high = TENON_X86(mulhi_epi16)(a.raw, b.raw);
+  return I16{TENON_X86(packs_epi32)(finish(TENON_X86(unpacklo_epi16)(low, high)),
+                                    finish(TENON_X86(unpackhi_epi16)(low, high)))};
 #else
   const auto rounded = static_cast<int32_t>(std::rint(a.raw * b.raw * scale.raw));
   return hn::DemoteTo(kI16, hn::Set(kI32, rounded));
@@ -224,7 +242,7 @@ HWY_INLINE I16 ScaleProduct(I16 a, I16 b, F32 scale) {
 template <typename T, typename Function>
 HWY_INLINE void GenerateCodes(T* y, int64_t n, Function at) {
   int64_t done = 0;
-#if TENON_ON_NEON || TENON_ON_AVX2
+#if TENON_ON_NEON || TENON_ON_X86
   for (; sizeof(T) == 1 && done + 4 * kLanes <= n; done += 4 * kLanes) {
     const I32 a = at(done);
     const I32 b = at(done + kLanes);
@@ -237,11 +255,15 @@ HWY_INLINE void GenerateCodes(T* y, int64_t n, Function at) {
     };
     const auto bytes = hn::ConcatEven(kU8, halves(c, d), halves(a, b));
 #else
-    const __m256i ab = _mm256_packs_epi32(a.raw, b.raw);
-    const __m256i cd = _mm256_packs_epi32(c.raw, d.raw);
-    const hn::Vec256<uint8_t> bytes{_mm256_permutevar8x32_epi32(
-        std::is_signed_v<T> ? _mm256_packs_epi16(ab, cd) : _mm256_packus_epi16(ab, cd),
-        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+    // Packing works within each 16 bytes, which leaves four by four lanes transposed.
+    static constexpr int32_t kOrder[2][16] = {
+        {0, 4, 1, 5, 2, 6, 3, 7}, {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+    const auto ab = TENON_X86(packs_epi32)(a.raw, b.raw);
+    const auto cd = TENON_X86(packs_epi32)(c.raw, d.raw);
+    const I32 packed{std::is_signed_v<T> ? TENON_X86(packs_epi16)(ab, cd)
+                                         : TENON_X86(packus_epi16)(ab, cd)};
+    const auto bytes = hn::BitCast(
+        kU8, hn::TableLookupLanes(packed, hn::SetTableIndices(kI32, kOrder[TENON_ON_AVX512])));
 #endif
     hn::StoreU(bytes, kU8, reinterpret_cast<uint8_t*>(y + done));
   }

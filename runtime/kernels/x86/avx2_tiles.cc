@@ -12,7 +12,7 @@ TENON_BEGIN_TARGET("avx2,fma")
 namespace tenon {
 namespace {
 
-struct Avx2 {
+struct Avx2 : WithoutMasks {
   using Floats = float __attribute__((vector_size(32)));
   using Ints = int32_t __attribute__((vector_size(32)));
   using Words = uint32_t __attribute__((vector_size(32)));
@@ -61,8 +61,7 @@ struct Avx2 {
   template <typename V>
   static TENON_INLINE auto Totals(V a, V b, V c, V d) {
     const V halves = AddNeighbours(AddNeighbours(a, b), AddNeighbours(c, d));
-    return __builtin_shufflevector(halves, halves, 0, 1, 2, 3) +
-           __builtin_shufflevector(halves, halves, 4, 5, 6, 7);
+    return Half<0>(halves) + Half<1>(halves);
   }
 
   static TENON_INLINE Words Widened(Bytes16 bytes) {
