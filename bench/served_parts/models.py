@@ -1,0 +1,140 @@
+"""Real models: at full speed beside the rival, and under overload, competition and silence."""
+
+import argparse
+import statistics
+import time
+from functools import partial
+from pathlib import Path
+
+import engines
+import other_engines
+import reference
+
+from .loads import Call, H2load, in_turns, report_of, start_bench
+from .servers import SERVER_CORE, Rig, Server, pinned, trivial
+
+IN_FLIGHT = 32
+
+
+def _feeds(model: Path, options: argparse.Namespace) -> reference.Arrays:
+    shapes = {
+        name: tuple(int(size) for size in sizes.split(","))
+        for stem, name, sizes in options.shape
+        if stem == model.stem
+    }
+    return reference.make_inputs(reference.own_engine(model).inputs, shapes=shapes)
+
+
+def _input_flags(rig: Rig, model: Path, options: argparse.Namespace) -> list[str]:
+    (folder := rig.scratch / f"{model.stem}.inputs").mkdir(exist_ok=True)
+    return reference.input_flags(_feeds(model, options), folder)
+
+
+def _run_ms(rig: Rig, model: Path, options: argparse.Namespace) -> float:
+    """Tenon's time for one run, with no server."""
+    command = pinned(SERVER_CORE, rig.programs / "tenon", "bench", model)
+    return engines.time_tenon(command + _input_flags(rig, model, options), options.seconds)
+
+
+def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
+    feeds = _feeds(model, options)
+    expected = reference.own_engine(model, exact=True).bind(feeds)()
+    runs = [reference.own_engine(model).bind(feeds)]
+    if options.all_rivals:
+        runs += other_engines.bind_all(model, feeds, 1, expected).values()
+    engine_ms = min(engines.time_engine(run, options.seconds) for run in runs)
+    run_ms = _run_ms(rig, model, options)
+    sizes = sum(each.nbytes for each in feeds.values()), sum(each.nbytes for each in expected)
+    with (
+        rig.tenon(model) as tenon,
+        rig.triton([sizes[1]]) as triton,
+        rig.bare_grpc(sizes[1]) as bare,
+    ):
+        loads = [
+            partial(H2load(rig, server, call, IN_FLIGHT), seconds)
+            for server, call, seconds in [
+                (tenon, Call.infer(model.stem, feeds, sizes[1]), options.seconds),
+                (triton, Call.trivial(*sizes), options.seconds / 2),
+                (bare, Call.bare(*sizes), options.seconds / 2),
+            ]
+        ]
+        ours, triton_ms, grpc_ms = (1000 / each.rate for each in in_turns(options.rounds, *loads))
+    rival = triton_ms + engine_ms
+    print(
+        f"| {model.stem} | {1000 / ours:,.{int(ours > 10)}f} | {ours:.3g} | {triton_ms:.3g}",
+        f"| {engine_ms:.3g} | {rival / ours:.2f}x | {run_ms:.3g} | {grpc_ms:.3g}",
+        f"| {ours / (run_ms + grpc_ms):.2f} |",
+    )
+    return rival / ours
+
+
+def models(rig: Rig, options: argparse.Namespace) -> None:
+    print(
+        "| Model | Replies a second | ms each | Triton, ms | Engine, ms | Speed",
+        "| Tenon's run, ms | gRPC, ms | Over their sum |",
+    )
+    print("|---|" + "---:|" * 8)
+    speeds = [_race(rig, model, options) for model in options.models]
+    print(f"| **Geometric mean** | | | | | **{statistics.geometric_mean(speeds):.2f}x** | | | |")
+
+
+def _capacity(rig: Rig, server: Server, load: list[str], seconds: float) -> float:
+    flags = [*load, f"--concurrency={IN_FLIGHT}", f"--warmup={2 * IN_FLIGHT}"]
+    return float(report_of(start_bench(rig, server, *flags, f"--duration={seconds}"))["throughput"])
+
+
+def overload(rig: Rig, options: argparse.Namespace) -> None:
+    model, seconds = options.overload, 12 * options.seconds
+    load = [model.stem, *_input_flags(rig, model, options)]
+    print("| Model | Peak | Offered | Deadline, ms | In time | Share | MiB after each quarter |")
+    print("|---|" + "---:|" * 6)
+    with rig.tenon(model) as server:
+        for runs_to_wait in (5, 30):
+            peak = _capacity(rig, server, load, seconds / 3)
+            deadline_ms = round(1000 * runs_to_wait / peak) + 1
+            flags = [f"--rate={3 * peak}", "--poisson", f"--timeout={deadline_ms}ms"]
+            flood = start_bench(rig, server, *load, *flags, f"--duration={seconds}")
+            memory = []
+            for _ in range(4):
+                time.sleep(seconds / 4)
+                memory.append(f"{server.resident_mib():.0f}")
+            good = report_of(flood, may_fail=True)["throughput"]
+            print(
+                f"| {model.stem} | {peak:,.0f} | {3 * peak:,.0f} | {deadline_ms} | {good:,.0f}",
+                f"| {good / peak:.0%} | {', '.join(memory)} |",
+            )
+
+
+def fairness(rig: Rig, options: argparse.Namespace) -> None:
+    (small, large), seconds = options.fairness, 12 * options.seconds
+    small_ms, large_ms = (_run_ms(rig, model, options) for model in (small, large))
+    small_load, large_load = ([m.stem, *_input_flags(rig, m, options)] for m in (small, large))
+    with rig.tenon(small, large) as server:
+        flags = [f"--concurrency={IN_FLIGHT}", f"--duration={seconds + 1}", "--warmup=0"]
+        flood = start_bench(rig, server, *large_load, *flags)
+        time.sleep(0.5)
+        flags = ["--rate=200", "--poisson", f"--duration={seconds}"]
+        latency = report_of(start_bench(rig, server, *small_load, *flags))["latency_ms"]
+        report_of(flood)
+    print("| Small model, its run | Large model, its run | p50, ms | p99, ms | Of a large run |")
+    print("|---|---|---:|---:|---:|")
+    print(
+        f"| {small.stem}, {small_ms:.2g} ms | {large.stem}, {large_ms:.3g} ms",
+        f"| {latency['p50']:.2g} | {latency['p99']:.2g} | {latency['p99'] / large_ms:.0%} |",
+    )
+
+
+def idle(rig: Rig, options: argparse.Namespace) -> None:
+    seconds = 10 * options.seconds
+    load = [trivial(64), "--shape=64"]
+    with rig.tenon(*options.models, *rig.trivial_models([64])) as server:
+        time.sleep(3)
+        before = server.cpu_seconds()
+        time.sleep(seconds)
+        share = (server.cpu_seconds() - before) / seconds
+        # gRPC's callback threads nap for 100 ms after a second of silence; these would hit it.
+        paused = report_of(start_bench(rig, server, *load, "--rate=0.95", "--requests=8"))
+    print("| Models | Idle, of a core | A call after a second's pause, ms | The slowest |")
+    print("|---:|---:|---:|---:|")
+    latency = paused["latency_ms"]
+    print(f"| {len(options.models)} | {share:.2%} | {latency['p50']:.2f} | {latency['max']:.2f} |")
