@@ -9,6 +9,7 @@
 #include <cstring>
 #include <optional>
 
+#include "runtime/base/bytes.h"
 #include "runtime/base/status.h"
 
 namespace tenon {
@@ -169,7 +170,7 @@ struct SliceOwner {
 
 void WireBytes::CopyTo(std::byte* destination) const {
   for (const std::span<const std::byte> part : parts) {
-    destination = std::ranges::copy(part, destination).out;
+    destination = CopyBytes(part, destination);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "runtime/base/bytes.h"
 #include "runtime/base/status.h"
 
 namespace tenon {
@@ -46,7 +47,7 @@ absl::StatusOr<Buffer> Buffer::Allocate(size_t size, MemoryBudget* budget) {
 
 absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes, MemoryBudget* budget) {
   TENON_ASSIGN_OR_RETURN(Buffer copy, Allocate(bytes.size(), budget));
-  std::ranges::copy(bytes, copy.data());
+  CopyBytes(bytes, copy.data());
   return copy;
 }
 

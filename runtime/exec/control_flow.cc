@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/base/bytes.h"
 #include "runtime/exec/frame.h"
 #include "runtime/exec/pack.h"
 #include "runtime/ops/rules.h"
@@ -264,7 +265,7 @@ class LoopOp : public OpWith<Loop> {
         return Invalid("a scanned output changes from ", row_info.ToString(), " to ",
                        row.info.ToString());
       }
-      next = std::ranges::copy(row.bytes, next).out;
+      next = CopyBytes(row.bytes, next);
     }
     return stacked;
   }

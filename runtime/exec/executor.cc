@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/arithmetic.h"
+#include "runtime/base/bytes.h"
 
 namespace tenon {
 namespace {
@@ -25,7 +26,7 @@ absl::Status Execution::Start(const Program& program, const InputTensors& inputs
   for (const auto& [id, tensor] : inputs) {
     LiveValue& value = frame_.values()[id] = {{tensor.shape(), tensor.type()}, tensor.bytes()};
     if (tensor.is_padded()) continue;
-    std::ranges::copy(value.bytes, staging);
+    CopyBytes(value.bytes, staging);
     value.bytes = {staging, value.bytes.size()};
     staging += StagedSize(tensor);
   }
@@ -51,7 +52,7 @@ absl::Status Execution::Deliver(OutputTensor& output) {
                    target.info().ToString());
   }
   if (target.bytes().data() != value.bytes.data()) {
-    std::ranges::copy(value.bytes, target.mutable_bytes().data());
+    CopyBytes(value.bytes, target.mutable_bytes().data());
   }
   return absl::OkStatus();
 }

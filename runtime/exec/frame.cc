@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/base/bytes.h"
 #include "runtime/graph/infer.h"
 
 namespace tenon {
@@ -234,7 +235,7 @@ absl::StatusOr<OwnedTensor> ToOwned(Run& run, const LiveValue& value) {
     return OwnedTensor::Create(value.info, value.owner.Slice(offset, value.bytes.size()));
   }
   TENON_ASSIGN_OR_RETURN(OwnedTensor copy, run.Allocate(value.info));
-  std::ranges::copy(value.bytes, copy.mutable_bytes().data());
+  CopyBytes(value.bytes, copy.mutable_bytes().data());
   return copy;
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/base/arithmetic.h"
+#include "runtime/base/bytes.h"
 #include "runtime/kernels/strided_copy.h"
 #include "runtime/ops/rules.h"
 
@@ -63,7 +64,7 @@ class ConcatOp : public OpWith<Concat> {
     for (int64_t row = 0; row < rows; ++row) {
       for (int i = 0; i < inputs.size(); ++i) {
         const size_t size = inputs[i].bytes().size() / rows;
-        next = std::ranges::copy(inputs[i].bytes().subspan(row * size, size), next).out;
+        next = CopyBytes(inputs[i].bytes().subspan(row * size, size), next);
       }
     }
     return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "runtime/base/arithmetic.h"
+#include "runtime/base/bytes.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
 
@@ -182,7 +183,7 @@ void CopyToNativeLayout(const NpyHeader& header, const Buffer& data, const Tenso
   if (header.fortran_order) {
     GatherColumnMajor<kElementBytes>(data.data(), target);
   } else {
-    std::ranges::copy(data.bytes(), bytes.begin());
+    CopyBytes(data.bytes(), bytes.data());
   }
   if (!header.big_endian) return;
   for (size_t at = 0; at < bytes.size(); at += kElementBytes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/base/bytes.h"
 #include "runtime/base/status.h"
 
 namespace tenon {
@@ -88,7 +89,7 @@ absl::StatusOr<OwnedTensor> Batch::Join(size_t input) const {
   info.shape[0] = rows_;
   TENON_ASSIGN_OR_RETURN(OwnedTensor joined, OwnedTensor::Allocate(std::move(info), budget_));
   std::byte* next = joined.buffer().data();
-  for (const Job* job : jobs_) next = std::ranges::copy(job->inputs[input].bytes(), next).out;
+  for (const Job* job : jobs_) next = CopyBytes(job->inputs[input].bytes(), next);
   return joined;
 }
 
