@@ -33,13 +33,13 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   TENON_ASSIGN_OR_RETURN(const Buffer file, ReadFile(path));
   const absl::string_view text(file.as<const char>(), file.size());
   if (absl::StrContains(text, '\0')) return Invalid("the file is UTF-16 or binary, not UTF-8 text");
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path) {
   TENON_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-  std::vector<std::string> lines =
-      absl::StrSplit(absl::StrReplaceAll(text, {{"\r\n", "\n"}}), absl::ByAnyChar("\r\n"));
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
   for (std::string& line : lines) absl::StripAsciiWhitespace(&line);
   while (!lines.empty() && lines.back().empty()) lines.pop_back();
   return lines;

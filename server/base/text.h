@@ -18,7 +18,7 @@ std::string Abridge(absl::string_view text);
 // In quotes, with control characters escaped.
 std::string JsonString(absl::string_view text);
 
-// A file's text without its byte-order mark. Refuses UTF-16.
+// A file's text without its byte-order mark, and with every line ended by LF. Refuses UTF-16.
 absl::StatusOr<std::string> ReadText(const std::string& path);
 // Its lines, without the space around them.
 absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path);

@@ -76,7 +76,8 @@ def test_layouts_and_version_policies(tmp_path):
     assert "notes" in s.log
 
 
-def test_config_is_honoured_and_tuning_keys_are_skipped(tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_config_is_honoured_and_tuning_keys_are_skipped(tmp_path, line_end):
     config = """\ufeff# From Triton.
         name: "m"
         platform: "onnxruntime_onnx"
@@ -90,7 +91,7 @@ def test_config_is_honoured_and_tuning_keys_are_skipped(tmp_path):
         optimization { graph: { level: -1 } }
         default_model_filename: "net.bin"
     """
-    triton_model(tmp_path / "m", config.replace("\n", "\r\n"))
+    triton_model(tmp_path / "m", config.replace("\n", line_end))
     (tmp_path / "m/1/model.onnx").rename(tmp_path / "m/1/net.bin")
     (tmp_path / "m/labels.txt").write_text("a\nb\nc\nd\n")
     x = np.arange(12, dtype=np.float32).reshape(3, 2, 2)
