@@ -1,4 +1,4 @@
-// The paths of the calls, and gRPC's status to ours and back.
+// What both ends need of gRPC: the paths of the calls, and its status to ours and back.
 #pragma once
 
 #include <grpcpp/support/status.h>
@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
 
 namespace tenon {
 
@@ -20,6 +21,12 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
 }
 inline absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+// For a program to call. Debian builds Abseil with it on, which sends each of gRPC's locks through
+// one global graph.
+inline void SkipDeadlockDetection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
 }  // namespace tenon

@@ -7,7 +7,7 @@ pkg_check_modules(TenonServerLibraries REQUIRED IMPORTED_TARGET prometheus-cpp-p
 
 tenon_library(tenon_server FOLDERS base metrics scheduler repository rpc SOURCES flags.cc server.cc
   PUBLIC tenon_proto tenon_runtime absl::flat_hash_map absl::flat_hash_set
-  PRIVATE absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
           PkgConfig::TenonServerLibraries)
 # Flags are parsed once, and CLI11 is slow to optimise.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

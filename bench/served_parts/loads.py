@@ -88,6 +88,13 @@ class H2load:
         return Speed(self._rate, 1e6 * cpu / count)
 
 
+def trivial_load(rig: Rig, size: int) -> list[str]:
+    """The arguments that have `tenon bench` send this many bytes, and get as many back."""
+    if not (file := rig.scratch / f"{size}.npy").exists():
+        np.save(file, np.ones(size, np.uint8))
+    return [trivial(size), "-i", str(file)]
+
+
 def start_bench(rig: Rig, server: Server, *flags: object) -> subprocess.Popen:
     command = [rig.programs / "tenon", "bench", "--server", server.address, "--json", *flags]
     return subprocess.Popen(pinned(LOAD_CORE, *command), stdout=subprocess.PIPE)

@@ -10,8 +10,8 @@ import engines
 import other_engines
 import reference
 
-from .loads import Call, H2load, in_turns, report_of, start_bench
-from .servers import SERVER_CORE, Rig, Server, pinned, trivial
+from .loads import Call, H2load, in_turns, report_of, start_bench, trivial_load
+from .servers import SERVER_CORE, Rig, Server, pinned
 
 IN_FLIGHT = 32
 
@@ -126,7 +126,7 @@ def fairness(rig: Rig, options: argparse.Namespace) -> None:
 
 def idle(rig: Rig, options: argparse.Namespace) -> None:
     seconds = 10 * options.seconds
-    load = [trivial(64), "--shape=64"]
+    load = trivial_load(rig, 64)
     with rig.tenon(*options.models, *rig.trivial_models([64])) as server:
         time.sleep(3)
         before = server.cpu_seconds()

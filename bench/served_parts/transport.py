@@ -6,8 +6,8 @@ import subprocess
 from functools import partial
 
 from .chart import latency_chart
-from .loads import Call, H2load, bench, in_turns, report_of, start_bench
-from .servers import Rig, trivial
+from .loads import Call, H2load, bench, in_turns, report_of, start_bench, trivial_load
+from .servers import Rig
 
 # Bytes in and out: a few numbers, a float image to classify, and an image to enlarge.
 SHAPES = [(64, 64), (602_112, 64), (64, 1_800_000)]
@@ -42,7 +42,7 @@ def calls(rig: Rig, options: argparse.Namespace) -> None:
 def stream(rig: Rig, options: argparse.Namespace) -> None:
     print("| In flight | Tenon | Triton | Speed | Tenon by `tenon.v1` |")
     print("|---:|---:|---:|---:|---:|")
-    common = [trivial(64), "--shape=64", "--stream", "--connections=1"]
+    common = [*trivial_load(rig, 64), "--stream", "--connections=1"]
     with rig.tenon(*rig.trivial_models([64])) as tenon, rig.triton([64]) as triton:
         for in_flight in (1, 32):
             flags = [*common, f"--concurrency={in_flight}", f"--duration={options.seconds}"]
@@ -77,14 +77,14 @@ def ways(rig: Rig, options: argparse.Namespace) -> None:
             cells = []
             for size in SIZES.values():
                 in_flight = min(32, max(1, (32 << 20) // size))
-                load = [trivial(size), "--zeros", f"--shape={size}", f"--concurrency={in_flight}"]
+                load = [*trivial_load(rig, size), f"--concurrency={in_flight}"]
                 speed = bench(rig, secure if "TLS" in extra else plain, *load, *flags)
                 cells.append(f"{speed.cpu_us:,.{int(speed.cpu_us < 100)}f}")
             print(f"| `{protocol}` {kind}{extra} |", " | ".join(cells), "|")
 
 
 def curve(rig: Rig, options: argparse.Namespace) -> None:
-    flags = [trivial(64), "--shape=64", "--protocol=oip", "--concurrency=1,2,4,8,16,32,64,128"]
+    flags = [*trivial_load(rig, 64), "--protocol=oip", "--concurrency=1,2,4,8,16,32,64,128"]
     with rig.tenon(*rig.trivial_models([64])) as tenon, rig.triton([64]) as triton:
         sweeps = {
             name: report_of(start_bench(rig, server, *flags, f"--duration={options.seconds}"))

@@ -13,6 +13,7 @@
 #include "client/cli/console/suggest.h"
 #include "client/cli/files/text_lines.h"
 #include "client/cli/help.h"
+#include "proto/rpc.h"
 #include "runtime/base/file.h"
 #include "runtime/base/isa.h"
 #include "runtime/base/status.h"
@@ -406,6 +407,7 @@ class CommandLine {
 }  // namespace
 
 int RunCommandLine(int argc, char** argv) {
+  SkipDeadlockDetection();
   const absl::StatusOr<Isa> isa = IsaFromEnvironment();
   absl::Status status =
       isa.ok() ? CommandLine(*isa).Run(argc, argv) : UsageError(isa.status().message());

@@ -29,6 +29,8 @@ struct RunOptions {
   // run holds at once; the second, its outputs together.
   size_t memory_limit = std::numeric_limits<size_t>::max();
   size_t output_limit = std::numeric_limits<size_t>::max();
+  // Whether the pool's idle workers may help with its operators.
+  bool takes_help = true;
   // If set, each operator is timed and appended.
   std::vector<OperatorProfile>* profile = nullptr;
 };

@@ -27,7 +27,7 @@ class Run : public RunServices {
 
   void Begin(const RunOptions& options);
 
-  ThreadPool* pool() const { return pool_; }
+  ThreadPool* pool() const { return options_.takes_help ? pool_ : nullptr; }
   const RunOptions& options() const { return options_; }
   // CANCELLED or DEADLINE_EXCEEDED if the run should stop.
   absl::Status CheckAlive() const;

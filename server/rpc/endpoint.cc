@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "absl/synchronization/mutex.h"
+#include "proto/rpc.h"
 #include "runtime/base/status.h"
 #include "server/base/log.h"
 #include "server/base/text.h"
@@ -54,8 +54,7 @@ void ConfigureTransport(const EndpointOptions& options, Seconds connection_age,
 absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Open(const EndpointOptions& options,
                                                          Routes routes, Backend& backend) {
   CaptureLibraryLogs();
-  // Debian builds Abseil with this on, which sends each of gRPC's locks through one global graph.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  SkipDeadlockDetection();
   grpc::ServerBuilder builder;
   TENON_ASSIGN_OR_RETURN(const auto credentials, MakeServerCredentials(options.tls));
   std::unique_ptr<Endpoint> endpoint(new Endpoint(std::move(routes)));

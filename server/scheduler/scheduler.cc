@@ -46,6 +46,8 @@ bool Scheduler::RunHere(ModelQueue& queue, Job& job) {
     return false;
   }
   RunOptions limits = options_.limits;
+  // This thread is not one of the pool's, so with helpers there would be one too many.
+  limits.takes_help = false;
   limits.deadline = job.submitted_ + kLongestRunHere;
   limits.memory_limit = std::min(limits.memory_limit, kMostMemoryHere);
   limits.output_limit = std::min(limits.output_limit, kMostMemoryHere);
