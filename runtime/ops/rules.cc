@@ -92,7 +92,10 @@ void ForEachIndex(std::span<const int64_t> shape,
   TensorShape index(shape.size(), 0);
   for (int64_t left = NumElements(shape); left > 0; --left) {
     visit(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

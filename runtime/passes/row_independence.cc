@@ -40,12 +40,13 @@ bool KeepsRowCountInShapes(const Op& op, const OpTraits& traits, Facts inputs,
     if (!inputs.has(i) || !CountsRows(inputs[i])) continue;
     if (std::ranges::count(traits.shape_inputs, i) == 0) {
       if (!std::ranges::all_of(outputs, is_followed)) return false;
-    } else if ((traits.kind != OpKind::kView && op.As<Expand>() == nullptr &&
-                op.As<Tile>() == nullptr) ||
-               RowAxisOf(outputs[0].shape) < 0) {
-      return false;
-    } else if (op.As<Tile>() != nullptr && RowAxisOf(inputs[0].shape) == kNoRowAxis &&
-               inputs[0].shape[RowAxisOf(outputs[0].shape)] != 1) {
+      continue;
+    }
+    const bool tiles = op.As<Tile>() != nullptr;
+    if (traits.kind != OpKind::kView && op.As<Expand>() == nullptr && !tiles) return false;
+    const int row_axis = RowAxisOf(outputs[0].shape);
+    if (row_axis < 0) return false;
+    if (tiles && RowAxisOf(inputs[0].shape) == kNoRowAxis && inputs[0].shape[row_axis] != 1) {
       return false;
     }
   }

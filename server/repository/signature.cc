@@ -31,7 +31,7 @@ absl::StatusOr<TensorShape> CommonShape(TensorShape stated, const BindingInfo& b
     return Invalid("the config gives ", ShapeToString(stated), ", but the model has ",
                    ShapeToString(own));
   }
-  if (max_batch_size > 0 && own[0] != kDynamic && !(own[0] == 1 && max_batch_size == 1)) {
+  if (max_batch_size > 0 && own[0] != kDynamic && (own[0] != 1 || max_batch_size != 1)) {
     return Invalid("max_batch_size is ", max_batch_size,
                    ", but the model's first axis is fixed: ", ShapeToString(own));
   }

@@ -134,7 +134,7 @@ void Call::OnRead(bool ok) {
   }
   if (is_over()) return;
   can_read_ = ok;
-  ok ? handler_->OnMessage(std::move(message)) : handler_->OnEndOfMessages();
+  ok ? handler_->OnMessage(message) : handler_->OnEndOfMessages();
 }
 
 void Call::OnWritten(bool ok) {

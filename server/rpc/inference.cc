@@ -26,7 +26,9 @@ absl::StatusOr<const BindingInfo*> BindingNamed(const char* kind,
 
 absl::StatusOr<OwnedTensor> BindInput(Backend& backend, const Signature& signature,
                                       const BindingInfo& binding, const WireTensor& wire) {
-  const auto named = [&](auto result) { return Within(std::move(result), "'", binding.name, "'"); };
+  const auto named = [&](auto&& result) {
+    return Within(std::forward<decltype(result)>(result), "'", binding.name, "'");
+  };
   if (wire.encoding == WireEncoding::kStrings) {
     return Invalid("'", binding.name, "' expects ", binding.info.ToString(),
                    ", but got BYTES; for .npy files, set the request's parameter 'npy'");
@@ -120,7 +122,7 @@ absl::Status BindRequest(Backend& backend, Clock::time_point arrival, InferenceR
                          ModelHandle& model, Job& job) {
   const std::vector<WireTensor> inputs = std::move(request.inputs);
   auto found = backend.repository.catalog().Find(request.model, request.version);
-  if (found.ok()) model = *std::move(found);
+  if (found.ok()) model = std::move(*found);
   TENON_RETURN_IF_ERROR(request.problem);
   TENON_RETURN_IF_ERROR(found.status());
   TENON_RETURN_IF_ERROR(BindOutputs(model->signature, request.outputs, job));

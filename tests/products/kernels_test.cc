@@ -63,7 +63,7 @@ class ProductTest : public testing::TestWithParam<Form> {
   }
 
   template <typename A>
-  void CheckWindowed(A conv, int64_t images, const Sizes& input, const Sizes& kernel,
+  void CheckWindowed(const A& conv, int64_t images, const Sizes& input, const Sizes& kernel,
                      int64_t inputs, int64_t outputs) {
     const Window& window = conv.window;
     SCOPED_TRACE(absl::StrCat(conv.groups, " groups, strides ", absl::StrJoin(window.strides, ","),

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/console/console.h"
 #include "client/cli/files/npz.h"
@@ -73,7 +74,7 @@ std::vector<Argument> ForJob(std::vector<Argument> arguments, const std::string&
     if (NamesFolder(path)) {
       const bool single = outputs == 1 || tensor;
       if (outputs == 1) tensor = 0;
-      path = std::filesystem::path(path) / (stem + (single ? ".npy" : ".npz"));
+      path = std::filesystem::path(path) / absl::StrCat(stem, single ? ".npy" : ".npz");
     } else {
       path = absl::StrReplaceAll(path, {{"{}", stem}});
     }
