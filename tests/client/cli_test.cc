@@ -52,8 +52,7 @@ TEST(Text, ReadsWhatPeopleAndTheirProgramsSave) {
       "1.5 -2 3\n4 5 6.25",
       "1.5:-2,3\t4 5, 6.25\n",
       "1.5\n-2\n3\n4\n5\n6.25\n",
-      "\xef\xbb\xbf"
-      "1.5,-2,3\r\n\r\n4,5,6.25\r\n",
+      "\uFEFF1.5,-2,3\r\n\r\n4,5,6.25\r\n",
       "1.5, -2, 3,\n4, 5, 6.25",
       "1.5,-2,3,\r4,5,6.25,\r,,,\r",
       "# a b c\n1.500000000000000000e+00 -2e0 +3\n  4   5  625E-2\n# the end\n",
