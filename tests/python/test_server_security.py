@@ -195,7 +195,10 @@ def test_many_of_the_largest_requests_stay_within_the_memory_limit(folder):
             return call.code()
 
     flags = [f"--max-request-bytes={size}", f"--memory-limit={limit}"]
-    with running_server(folder, *flags, "--grpc-threads=8") as server, ThreadPoolExecutor(64) as pool:
+    with (
+        running_server(folder, *flags, "--grpc-threads=8") as server,
+        ThreadPoolExecutor(64) as pool,
+    ):
         list(pool.map(send, range(64)))
         assert server.memory_bytes("VmHWM") < limit
         wait_until(lambda: send(0) == Code.OK)
