@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-
-#include "runtime/base/arithmetic.h"
-#include "runtime/base/buffer.h"
+#include <optional>
+#include <utility>
 
 namespace tenon {
 namespace {
@@ -17,6 +16,9 @@ constexpr uint32_t kJobOpen = 1U << 30;
 constexpr std::chrono::microseconds kSpinTime(200);
 constexpr int kSpinsBeforeYield = 2000;
 
+// From 1 for workers, and 0 for any other thread.
+thread_local int thread_number = 0;
+
 void RelaxCore() {
 #if defined(__aarch64__)
   asm volatile("isb");
@@ -28,21 +30,34 @@ void RelaxCore() {
 }  // namespace
 
 struct alignas(kAlignment) ThreadPool::Job {
-  std::atomic<uint32_t> state = 0;
-  std::atomic<int64_t> next = 0;
-  int64_t count = 0;
-  int64_t grain = 0;
-  const RangeFunction* body = nullptr;
+  struct alignas(kAlignment) Part {
+    std::atomic<int> taken = 0;
+  };
 
-  // False, with the job closed to new helpers, once every range is taken.
-  bool RunRange() {
-    const int64_t begin = next.fetch_add(grain, std::memory_order_relaxed);
-    if (begin >= count) {
-      state.fetch_and(~kJobOpen);
-      return false;
+  std::atomic<uint32_t> state = 0;
+  int owner = 0;  // Its thread's number.
+  int part_count = 0;
+  int ranges_per_part = 0;
+  int64_t count = 0;
+  std::optional<RangeFunction> body;
+  std::vector<Part> parts;
+
+  // Takes ranges, from part `home` on, while `goes_on`. The last to be taken closes the job.
+  template <typename Condition>
+  void RunRanges(int home, const Condition& goes_on) {
+    const int64_t ranges = int64_t{part_count} * ranges_per_part;
+    for (int i = 0; i < part_count; ++i) {
+      const int part = (home + i) % part_count;
+      std::atomic<int>& taken = parts[part].taken;
+      while (taken.load(std::memory_order_relaxed) < ranges_per_part) {
+        if (!goes_on()) return;
+        const int index = taken.fetch_add(1, std::memory_order_relaxed);
+        if (index >= ranges_per_part) break;
+        const int64_t range = int64_t{part} * ranges_per_part + index;
+        (*body)(count * range / ranges, count * (range + 1) / ranges);
+      }
     }
-    (*body)(begin, std::min(count, begin + grain));
-    return true;
+    state.fetch_and(~kJobOpen);
   }
 
   bool Join() {
@@ -55,7 +70,8 @@ struct alignas(kAlignment) ThreadPool::Job {
 };
 
 ThreadPool::ThreadPool(int workers) : jobs_(workers), idle_(workers) {
-  for (int i = 0; i < workers; ++i) threads_.emplace_back([this] { Work(); });
+  for (Job& job : jobs_) job.parts = std::vector<Job::Part>(workers + 1);
+  for (int i = 0; i < workers; ++i) threads_.emplace_back([this, i] { Work(i); });
 }
 
 ThreadPool::~ThreadPool() {
@@ -73,7 +89,7 @@ void ThreadPool::Schedule(absl::AnyInvocable<void()> task) {
   Announce(1);
 }
 
-void ThreadPool::Share(int64_t count, int64_t grain, RangeFunction body) {
+void ThreadPool::Share(int64_t count, int parts, int ranges_per_part, RangeFunction body) {
   const auto job = std::ranges::find_if(jobs_, [](Job& candidate) {
     uint32_t unused = 0;
     return candidate.state.compare_exchange_strong(unused, kJobOwned);
@@ -82,32 +98,35 @@ void ThreadPool::Share(int64_t count, int64_t grain, RangeFunction body) {
     body(0, count);
     return;
   }
-  job->next.store(0, std::memory_order_relaxed);
+  for (int i = 0; i < parts; ++i) job->parts[i].taken.store(0, std::memory_order_relaxed);
+  job->owner = thread_number;
+  job->part_count = parts;
+  job->ranges_per_part = ranges_per_part;
   job->count = count;
-  job->grain = grain;
-  job->body = &body;
-  job->state = kJobOwned | kJobOpen;
-  Announce(DivideRoundingUp(count, grain) - 1);
-  while (job->RunRange()) {
-  }
+  job->body.emplace(body);
+  job->state.store(kJobOwned | kJobOpen, std::memory_order_release);
+  Announce(parts - 1);
+  job->RunRanges(0, [] { return true; });
   for (int64_t spins = 0; job->state != kJobOwned; ++spins) {
     spins < kSpinsBeforeYield ? RelaxCore() : std::this_thread::yield();
   }
-  job->state = 0;
+  job->state.store(0, std::memory_order_release);
 }
 
-void ThreadPool::Work() {
-  bool helped_last = false;
+void ThreadPool::Work(int index) {
+  thread_number = index + 1;
+  // After a task it sleeps at once, but a job, even one that it came too late for, is seldom alone.
+  bool spins = false;
   while (true) {
     const uint32_t seen = news_;
     if (RunTask()) {
-      helped_last = false;
+      spins = false;
     } else if (Help()) {
-      helped_last = true;
+      spins = true;
     } else if (stopping_) {
       return;
     } else {
-      AwaitNews(seen, helped_last);
+      AwaitNews(seen, std::exchange(spins, true));
     }
   }
 }
@@ -129,8 +148,9 @@ bool ThreadPool::RunTask() {
 bool ThreadPool::Help() {
   const auto job = std::ranges::find_if(jobs_, &Job::Join);
   if (job == jobs_.end()) return false;
-  while (waiting_tasks_.load(std::memory_order_relaxed) == 0 && job->RunRange()) {
-  }
+  const int distance = thread_number - job->owner;
+  job->RunRanges(distance > 0 ? distance : std::max<int>(distance + std::ssize(jobs_), 0),
+                 [&] { return waiting_tasks_.load(std::memory_order_relaxed) == 0; });
   --job->state;
   return true;
 }

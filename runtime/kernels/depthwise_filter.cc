@@ -85,7 +85,7 @@ class DepthwiseFilter : public Filter {
     const int64_t strips = DivideRoundingUp(out[2], std::max<int64_t>(fitting, 32));
     const int64_t strip = RoundUp(DivideRoundingUp(out[2], strips), 8);
     const int64_t per_plane = DivideRoundingUp(out[2], strip);
-    const int64_t cycles = std::min(strip, out[2]) * channels_ * (shape_.depth() + 4) / 16;
+    const int64_t cycles = std::min(strip, out[2]) * channels_ * (shape_.depth() + 4) / std::max(2 * set_.lanes, 16);
     const Scratch layout = LayScratch(placement, strip, call.packed);
     ParallelFor(call.pool, placement.images * out[0] * per_plane * out[1], cycles,
                 [&](int64_t begin, int64_t end) {
@@ -263,12 +263,14 @@ class DepthwiseFilter : public Filter {
       args.output.data =
           call.output +
           (((strip.image * out[0] + strip.z) * out[1] + y) * out[2] + strip.x) * stride;
+      args.output.addend = call.AddendAt(args.output.data);
       terms_.StoresOutput(call.packed) ? tile_(args) : SumThenFinish(strip, args);
     }
   }
 
   void SumThenFinish(const Strip& strip, DepthwiseTileArgs args) const {
     FinishArgs finish = terms_.Finish(strip.call.packed, 0, args.output.data, args.output.stride);
+    finish.output.addend = args.output.addend;
     finish.sums = args.output.data = strip.scratch + strip.layout.sums;
     finish.sums_stride = args.output.stride = pixel_bytes();
     finish.rows = strip.pixels;

@@ -79,6 +79,10 @@ struct Placement {
 
 // Tensors are channels-last, and the input is followed by kTailPadding readable bytes.
 struct FilterCall {
+  const std::byte* AddendAt(const std::byte* place) const {
+    return addend == nullptr ? nullptr : addend + (place - output);
+  }
+
   const std::byte* packed = nullptr;
   const std::byte* input = nullptr;
   std::byte* output = nullptr;
@@ -86,6 +90,8 @@ struct FilterCall {
   bool scale_per_row = false;            // Only for a matrix product.
   std::byte* scratch = nullptr;
   ThreadPool* pool = nullptr;
+  // If not null, added to a float output before its clamp. A transposed filter takes none.
+  const std::byte* addend = nullptr;
 };
 
 // Sizes are multiples of kAlignment, and the memory that they describe must be so aligned.

@@ -160,7 +160,8 @@ class LineWinogradFilter : public Filter {
                                {.data = call.output + cell * cell_bytes,
                                 .stride = cell_bytes,
                                 .low = low_,
-                                .high = high_});
+                                .high = high_,
+.addend = call.AddendAt(call.output + cell * cell_bytes)});
           }
         });
   }

@@ -1,8 +1,8 @@
 // Any convolution, as a matrix of patches times a matrix of weights.
 //
 // The rows go in blocks that stay in the cache while every panel of weights passes over them.
-// Threads share out the pairs of a block and a panel. Blocks depend only on shapes, and each sum
-// is made in one order, so the result does not depend on the threads.
+// Threads share out the rows if the weights are small, and else the pairs of a block and a panel.
+// Each sum is made in one order, so the result does not depend on the threads.
 
 #include <limits>
 
@@ -23,10 +23,24 @@ constexpr int64_t kL2BlockBytes = 256 << 10;
 constexpr int64_t kMaxBlockScratch = 2 << 20;
 // Deeper float products go in passes, so that a block can have enough rows.
 constexpr int64_t kMaxFloatPass = 1024;
+constexpr int64_t kLeastSharedTiles = 6;
+
+// The narrowest that holds the columns and does not waste most of its depth, or else `wide`.
+const MatrixTiles& NarrowOr(const MatrixTiles& wide, std::span<const MatrixTiles> narrow,
+                            const FilterShape& shape) {
+  // One or two long dot products are best left to the column tile.
+  const int64_t segment = shape.kernel[2] * shape.inputs;
+  if (shape.outputs <= 2 && segment >= (shape.outputs == 1 ? 16 : 96)) return wide;
+  for (const MatrixTiles& tiles : narrow) {
+    const bool is_deep = shape.depth() >= 4 * tiles.group && 2 * segment > tiles.group;
+    if (shape.outputs <= tiles.panels[0].width && is_deep) return tiles;
+  }
+  return wide;
+}
 
 const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& shape,
                                      const FilterFormat& format, FilterHints hints) {
-  if (format.is_float()) return tiles.floats;
+  if (format.is_float()) return NarrowOr(tiles.floats, tiles.narrow_floats, shape);
   if (format.input == DataType::kInt16) return tiles.pairs;
   // What makes up for shifted inputs is added once, so such tiles cannot sum in passes.
   if (tiles.bytes.input_shift != 0 && shape.depth() > SafeDepth(format)) return tiles.pairs;
@@ -34,7 +48,8 @@ const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& sh
   if (tiles.deep_bytes.name != nullptr && shape.depth() >= 24 && shape.outputs >= 16) {
     return tiles.deep_bytes;
   }
-  return tiles.bytes.input_bytes == 1 || hints.may_have_few_rows ? tiles.bytes : tiles.pairs;
+  if (tiles.bytes.input_bytes == 1) return NarrowOr(tiles.bytes, tiles.narrow_bytes, shape);
+  return hints.may_have_few_rows ? tiles.bytes : tiles.pairs;
 }
 
 class MatrixFilter : public Filter {
@@ -53,7 +68,7 @@ class MatrixFilter : public Filter {
     const bool ragged = finder_.segments() > 1 && (segment % tiles_.group != 0 || segment < 16);
     gathers_ = !format.is_float() && (ragged || tiles_.input_bytes != SizeOf(format.input));
     const bool joined = gathers_ || tiles_.pair_rows != nullptr || finder_.segments() == 1;
-    segment_lanes_ = joined ? panels_.lanes() : segment / tiles_.group;
+    segment_lanes_ = joined ? panels_.lanes() : DivideRoundingUp(segment, tiles_.group);
     // Plain int32 sums wrap around by definition.
     is_long_ = !format.is_float() && format.output != DataType::kInt32 &&
                shape.depth() > SafeDepth(format);
@@ -72,6 +87,7 @@ class MatrixFilter : public Filter {
     weights_ = layout.Add(panels_.bytes());
     group_bytes_ = layout.size();
     block_rows_ = ChooseBlockRows();
+    layout_ = LayScratch(block_rows_ + std::min<int64_t>(block_rows_, panels_.height()));
   }
 
   std::string name() const override { return absl::StrCat("matrix ", tiles_.name); }
@@ -93,29 +109,27 @@ class MatrixFilter : public Filter {
 
   void Run(const Placement& placement, const FilterCall& call) const override {
     const int64_t rows = placement.images * Volume(placement.output);
-    const int64_t even = DivideRoundingUp(rows, DivideRoundingUp(rows, block_rows_));
-    const int64_t height = std::min(rows, RoundUp(even, std::min<int64_t>(even, panels_.height())));
-    const Scratch layout = LayScratch(height);
+    const int64_t tile = std::min<int64_t>(panels_.height(), block_rows_);
+    const int64_t panel_cycles = (panels_.lanes() + 6) * 8 / std::max(set_.lanes, 8);
+    if (has_resident_weights() && rows >= kLeastSharedTiles * tile) {
+      const int64_t cycles = tile * shape_.groups * panels_.count() * panel_cycles;
+      ParallelFor(call.pool, DivideRoundingUp(rows, tile), cycles, [&](int64_t begin, int64_t end) {
+        const Rows part = {begin * tile, std::min(end * tile, rows)};
+        const int64_t height = BlockHeight(part.end - part.begin);
+        const int64_t blocks = DivideRoundingUp(part.end - part.begin, height);
+        RunItems(placement, call, part, height, panels_.count(), 0, blocks * shape_.groups);
+      });
+      return;
+    }
     // Panels are shared out in the runs that a tile takes.
+    const int64_t height = BlockHeight(rows);
     const int64_t run = panels_.span(rows);
-    const int64_t runs = DivideRoundingUp(panels_.count(), run);
-    const int64_t cycles = (height + 2) * run * (panels_.lanes() + 4) * 8 / std::max(set_.lanes, 8);
-    const int64_t items = DivideRoundingUp(rows, height) * shape_.groups * runs;
-    ParallelFor(call.pool, items, cycles, [&](int64_t begin, int64_t end) {
-      Block block = {call, layout, ThreadScratch(layout.bytes)};
-      for (int64_t index = begin / runs; index * runs < end; ++index) {
-        const int64_t group = index % shape_.groups;
-        block.first = index / shape_.groups * height;
-        block.packed = call.packed + group * group_bytes_;
-        block.output = call.output + block.first * output_stride() +
-                       group * shape_.outputs * SizeOf(format_.output);
-        block.patches = finder_.Find(placement, call, group, block.first,
-                                     std::min(height, rows - block.first), block.scratch);
-        block.begin = std::max<int64_t>(begin - index * runs, 0) * run;
-        block.end = std::min((end - index * runs) * run, panels_.count());
-        format_.is_float() ? MultiplyFloats(block) : MultiplyIntegers(block);
-      }
-    });
+    const int64_t items =
+        DivideRoundingUp(rows, height) * shape_.groups * DivideRoundingUp(panels_.count(), run);
+    ParallelFor(call.pool, items, (height + 2) * run * panel_cycles,
+                [&](int64_t begin, int64_t end) {
+                  RunItems(placement, call, {0, rows}, height, run, begin, end);
+                });
   }
 
  private:
@@ -126,7 +140,6 @@ class MatrixFilter : public Filter {
 
   struct Block {
     const FilterCall& call;
-    const Scratch& layout;
     std::byte* scratch;
     int64_t first;  // Row.
     const std::byte* packed;
@@ -141,6 +154,38 @@ class MatrixFilter : public Filter {
     int64_t first_segment, segments, first_lane, lanes;
   };
 
+  struct Rows {
+    int64_t begin, end;
+  };
+
+  // An item is a `run` of panels, for one group, in a block of `height` of the rows.
+  void RunItems(const Placement& placement, const FilterCall& call, Rows rows, int64_t height,
+                int64_t run, int64_t begin, int64_t end) const {
+    const int64_t runs = DivideRoundingUp(panels_.count(), run);
+    Block block = {call, ThreadScratch(layout_.bytes)};
+    for (int64_t index = begin / runs; index * runs < end; ++index) {
+      const int64_t group = index % shape_.groups;
+      block.first = rows.begin + index / shape_.groups * height;
+      block.packed = call.packed + group * group_bytes_;
+      block.output = call.output + block.first * output_stride() +
+                     group * shape_.outputs * SizeOf(format_.output);
+      block.patches = finder_.Find(placement, call, group, block.first,
+                                   std::min(height, rows.end - block.first), block.scratch);
+      block.begin = std::max<int64_t>(begin - index * runs, 0) * run;
+      block.end = std::min((end - index * runs) * run, panels_.count());
+      if (gathers_) Gather(block);
+      format_.is_float() ? MultiplyFloats(block) : MultiplyIntegers(block);
+    }
+  }
+
+  // Cuts the rows evenly, into whole tiles.
+  int64_t BlockHeight(int64_t rows) const {
+    if (rows <= block_rows_) return rows;
+    const int64_t even = DivideRoundingUp(rows, DivideRoundingUp(rows, block_rows_));
+    return RoundUp(even, std::min<int64_t>(even, panels_.height()));
+  }
+
+  bool has_resident_weights() const { return panels_.bytes() <= kResidentWeightBytes; }
   int64_t output_stride() const { return shape_.groups * shape_.outputs * SizeOf(format_.output); }
   int64_t gathered_stride() const {
     return RoundUp(shape_.depth() * tiles_.input_bytes, 32) + (finder_.segments() > 1 ? 32 : 0);
@@ -151,7 +196,7 @@ class MatrixFilter : public Filter {
     const int64_t row_bytes =
         std::min(panels_.lanes(), pass_lanes_) * tiles_.group * tiles_.input_bytes + 1;
     const int64_t rows =
-        panels_.bytes() <= kResidentWeightBytes
+        has_resident_weights()
             ? std::clamp<int64_t>(kL1BlockBytes / (row_bytes + output_stride()), 24, 240)
             : std::clamp<int64_t>(kL2BlockBytes / row_bytes, 64, 240);
     return std::clamp<int64_t>(kMaxBlockScratch * 8 / LayScratch(8).bytes, 1, rows);
@@ -200,8 +245,18 @@ class MatrixFilter : public Filter {
                                     output_stride())};
   }
 
+  void Gather(Block& block) const {
+    std::byte* const rows = block.scratch + layout_.gathered;
+    const int64_t stride = gathered_stride();
+    (tiles_.input_bytes == SizeOf(format_.input) ? set_.gather : set_.widen)(
+        block.patches, finder_.segment_size() * SizeOf(format_.input), rows, stride);
+    block.patches = MatrixPatches(rows, stride, block.patches.rows,
+                                  PartAt<const std::byte*>(block.scratch, layout_.pointers));
+  }
+
   void MultiplyFloats(const Block& block) const {
     static constexpr float kNoBias[kMaxSpan * kPanelWidth] = {};
+    const int64_t ragged_floats = finder_.segment_size() & (tiles_.group - 1);
     int64_t done = 0;
     ForEachPass(block.patches.segments, [&](const Pass& pass) {
       const bool is_first = done == 0;
@@ -209,7 +264,8 @@ class MatrixFilter : public Filter {
       for (int64_t index = block.begin; index < block.end;) {
         const Panel panel = panels_.Next(index, block.end, block.patches.rows);
         MatrixTileArgs args = TileArgs(block, panel, pass);
-        if (!is_first) args.output.addend = args.output.data;
+        if (pass.first_lane + pass.lanes == segment_lanes_) args.last_lane_floats = ragged_floats;
+        args.output.addend = is_first ? block.call.AddendAt(args.output.data) : args.output.data;
         if (!is_first) args.output.offsets = reinterpret_cast<const std::byte*>(kNoBias);
         if (done < panels_.lanes()) {
           args.output.high = std::numeric_limits<float>::infinity();
@@ -223,24 +279,18 @@ class MatrixFilter : public Filter {
   // Puts the block's patches in the form that the tiles read. Gives the rows' sums, if needed.
   const int32_t* StageIntegers(Block& block) const {
     Patches& patches = block.patches;
-    auto* const pointers = PartAt<const std::byte*>(block.scratch, block.layout.pointers);
-    if (gathers_) {
-      std::byte* const rows = block.scratch + block.layout.gathered;
-      (tiles_.input_bytes == SizeOf(format_.input) ? set_.gather : set_.widen)(
-          patches, finder_.segment_size() * SizeOf(format_.input), rows, gathered_stride());
-      patches = MatrixPatches(rows, gathered_stride(), patches.rows, pointers);
-    }
+    auto* const pointers = PartAt<const std::byte*>(block.scratch, layout_.pointers);
     const int64_t segment = patches.segments == 1 ? shape_.depth() : finder_.segment_size();
     std::byte* row_sums = nullptr;
     if (ChannelTerms::summary(block.packed).needs_row_sums) {
-      row_sums = block.scratch + block.layout.row_sums;
+      row_sums = block.scratch + layout_.row_sums;
       set_.bytes.column({.patches = patches,
                          .lanes = DivideRoundingUp(segment, set_.bytes.group),
                          .weights = block.packed + row_weights_,
                          .output = {row_sums, sizeof(int32_t)}});
     }
     if (tiles_.pair_rows != nullptr) {
-      std::byte* const pairs = block.scratch + block.layout.paired;
+      std::byte* const pairs = block.scratch + layout_.paired;
       tiles_.pair_rows(patches, DivideRoundingUp(segment, tiles_.group), pairs, paired_stride());
       for (int64_t row = 0; row < patches.rows + 1; row += 2) {
         pointers[row] = pointers[row + 1] = pairs + row / 2 * paired_stride();
@@ -263,7 +313,8 @@ class MatrixFilter : public Filter {
       }
       FinishArgs finish =
           terms_.Finish(block.packed, panel.first, args.output.data, args.output.stride);
-      finish.sums = block.scratch + block.layout.sums;
+      finish.output.addend = block.call.AddendAt(args.output.data);
+      finish.sums = block.scratch + layout_.sums;
       finish.sums_stride = panel.padded_columns() * sizeof(int32_t);
       finish.rows = block.patches.rows;
       finish.columns = panel.columns;
@@ -278,7 +329,7 @@ class MatrixFilter : public Filter {
   void StoreSums(const Block& block, const Panel& panel, const Pass& pass) const {
     MatrixTileArgs args = TileArgs(block, panel, pass);
     args.columns = panel.padded_columns();
-    args.output.data = block.scratch + block.layout.sums;
+    args.output.data = block.scratch + layout_.sums;
     args.output.stride = args.columns * sizeof(int32_t);
     panel.tile(args);
   }
@@ -287,8 +338,8 @@ class MatrixFilter : public Filter {
   void SumInPasses(const Block& block, const Panel& panel, FinishArgs& finish) const {
     const int64_t width = panel.padded_columns();
     const int64_t count = finish.rows * width;
-    const auto* const sums = PartAt<int32_t>(block.scratch, block.layout.sums);
-    auto* const totals = PartAt<int64_t>(block.scratch, block.layout.totals);
+    const auto* const sums = PartAt<int32_t>(block.scratch, layout_.sums);
+    auto* const totals = PartAt<int64_t>(block.scratch, layout_.totals);
     std::fill_n(totals, count, 0);
     ForEachPass(block.patches.segments, [&](const Pass& pass) {
       StoreSums(block, panel, pass);
@@ -301,7 +352,7 @@ class MatrixFilter : public Filter {
         const auto real =
             static_cast<float>(totals[row * width + c] - zero * finish.weight_sums[c] -
                                row_sum * finish.weight_zeros[c]);
-        std::memcpy(block.scratch + block.layout.sums + (row * width + c) * sizeof(real), &real,
+        std::memcpy(block.scratch + layout_.sums + (row * width + c) * sizeof(real), &real,
                     sizeof(real));
       }
     }
@@ -320,6 +371,7 @@ class MatrixFilter : public Filter {
   int64_t segment_lanes_;  // As the tiles see it.
   int64_t pass_lanes_;
   int64_t block_rows_;
+  Scratch layout_;
   // A group's part of the packed bytes: its terms, the column that sums rows, and its panels.
   int64_t row_weights_;
   int64_t weights_;

@@ -1,5 +1,7 @@
 #include "runtime/kernels/panels.h"
 
+#include <bit>
+
 #include "runtime/base/arithmetic.h"
 #include "runtime/kernels/channel_terms.h"
 
@@ -85,10 +87,15 @@ void PackPanel(const FilterFormat& format, const FilterWeights& weights, int64_t
 }
 
 auto ChoosePanelPacker(const MatrixTiles& tiles) {
-  if (tiles.group == 1) return PackPanel<1, float, float>;
+  if (tiles.weight_bytes == 4) {
+    return std::array{PackPanel<1, float, float>, PackPanel<2, float, float>,
+                      PackPanel<4, float, float>,
+                      PackPanel<8, float, float>}[std::countr_zero<unsigned>(tiles.group)];
+  }
   if (tiles.weight_bytes == 2) return PackPanel<2, int8_t, int16_t>;
-  if (tiles.group == 2) return PackPanel<2, int8_t, int8_t>;
-  return tiles.group == 4 ? PackPanel<4, int8_t, int8_t> : PackPanel<8, int8_t, int8_t>;
+  return std::array{PackPanel<2, int8_t, int8_t>, PackPanel<4, int8_t, int8_t>,
+                    PackPanel<8, int8_t, int8_t>,
+                    PackPanel<16, int8_t, int8_t>}[std::countr_zero<unsigned>(tiles.group) - 1];
 }
 
 // Leaves no lone panel for last.
@@ -101,14 +108,15 @@ int64_t EvenSpan(int64_t panels) {
 Panels::Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment)
     : tiles_(tiles),
       columns_(columns),
-      depth_(depth),
-      lanes_(DivideRoundingUp(depth, tiles.group)) {
+      segment_(tiles.group > 1 && segment > 0 ? segment : depth),
+      segments_(segment_ == depth ? 1 : depth / segment_),
+      lanes_(segments_ * DivideRoundingUp(segment_, tiles.group)) {
   int64_t narrowest = kPanelWidth;
   for (const PanelTile& tile : tiles.panels) narrowest = tile.width > 0 ? tile.width : narrowest;
   int64_t singles = columns % narrowest;
   const int64_t most_singles = narrowest == kPanelWidth ? std::min<int64_t>(segment / 8, 4)
                                                         : std::min(narrowest, segment) / 2;
-  if (singles > most_singles) singles = 0;
+  if (singles > most_singles || tiles.column == nullptr) singles = 0;
   const int64_t covered = RoundUp(columns - singles, narrowest);
   whole_ = covered / kPanelWidth;
   width_ = whole_ * kPanelWidth;
@@ -149,7 +157,12 @@ void Panels::Pack(const FilterFormat& format, const FilterWeights& weights, int6
   const auto pack = ChoosePanelPacker(tiles_);
   for (int64_t i = 0; i < count(); ++i) {
     const Panel panel = (*this)[i];
-    pack(format, weights, first + panel.first, depth_, panel, packed + Offset(panel.first));
+    FilterWeights part = weights;
+    for (int64_t segment = 0; segment < segments_; ++segment) {
+      pack(format, part, first + panel.first, segment_, panel,
+           packed + Offset(panel.first) + segment * Offset(panel.width) / segments_);
+      if (segments_ > 1) part.values += segment_ * weights.depth_step * tiles_.weight_bytes;
+    }
   }
 }
 

@@ -22,8 +22,8 @@ struct Panel {
 
 class Panels {
  public:
-  // The last few columns may go to the column tile if the rows' segments, of `segment` lanes, are
-  // long enough. 0 rules that out.
+  // Each `segment` of the depth starts a new lane, and the last few columns may go to the column
+  // tile if it is long enough. 0 rules out both.
   Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment);
 
   const MatrixTiles& tiles() const { return tiles_; }
@@ -56,7 +56,8 @@ class Panels {
  private:
   const MatrixTiles& tiles_;
   int64_t columns_;
-  int64_t depth_;
+  int64_t segment_;
+  int64_t segments_;
   int64_t lanes_;
   int64_t whole_;  // Panels of kPanelWidth, of which the last may be partly zeros.
   int64_t width_;

@@ -7,6 +7,7 @@
 
 #include "runtime/base/arithmetic.h"
 #include "runtime/base/parallel.h"
+#include "runtime/kernels/vector/loops.h"
 #include "runtime/tensor/tensor_info.h"
 
 namespace tenon {
@@ -54,64 +55,50 @@ struct CopyVector {
     return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
   }
 
-  // Vector kIndex of the three that a, b and c make with their lanes interleaved.
-  template <int kIndex, size_t... kLane>
-  static void ZipThree(const Type (&in)[3], std::byte* target,
-                       std::index_sequence<kLane...> /*lanes*/) {
-    constexpr size_t kFirst = kIndex * kLanes;
-    const Type two = __builtin_shufflevector(
-        in[0], in[1], ((kFirst + kLane) / 3 + (kFirst + kLane) % 3 % 2 * kLanes)...);
-    const Type all = __builtin_shufflevector(
-        two, in[2], ((kFirst + kLane) % 3 == 2 ? kLanes + (kFirst + kLane) / 3 : kLane)...);
-    std::memcpy(target + kIndex * sizeof(Type), &all, sizeof(Type));
-  }
-
-  // Reads kCount vectors `source_step` apart, and writes them with their lanes interleaved.
-  template <int kCount>
-  static void Interleave(const std::byte* source, int64_t source_step, std::byte* target,
+  // A square of kLanes vectors.
+  static void Transpose(const std::byte* source, int64_t source_step, std::byte* target,
                          int64_t target_step) {
-    Type now[kCount];
-    Type next[kCount];
+    Type now[kLanes];
+    Type next[kLanes];
 #pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) std::memcpy(&now[i], source + i * source_step, sizeof(Type));
+    for (int i = 0; i < kLanes; ++i) std::memcpy(&now[i], source + i * source_step, sizeof(Type));
     constexpr auto kAll = std::make_index_sequence<kLanes>();
-    if constexpr (kCount == 3) {
-      ZipThree<0>(now, target, kAll);
-      ZipThree<1>(now, target, kAll);
-      ZipThree<2>(now, target, kAll);
-      return;
-    }
 #pragma GCC unroll 4
-    for (int round = 1; round < kCount; round *= 2) {
+    for (int round = 1; round < kLanes; round *= 2) {
 #pragma GCC unroll 8
-      for (int i = 0; i < kCount / 2; ++i) {
-        next[2 * i] = Zip<0>(now[i], now[i + kCount / 2], kAll);
-        next[2 * i + 1] = Zip<kLanes / 2>(now[i], now[i + kCount / 2], kAll);
+      for (int i = 0; i < kLanes / 2; ++i) {
+        next[2 * i] = Zip<0>(now[i], now[i + kLanes / 2], kAll);
+        next[2 * i + 1] = Zip<kLanes / 2>(now[i], now[i + kLanes / 2], kAll);
       }
 #pragma GCC unroll 16
-      for (int i = 0; i < kCount; ++i) now[i] = next[i];
+      for (int i = 0; i < kLanes; ++i) now[i] = next[i];
     }
 #pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) std::memcpy(target + i * target_step, &now[i], sizeof(Type));
+    for (int i = 0; i < kLanes; ++i) std::memcpy(target + i * target_step, &now[i], sizeof(Type));
   }
 };
 
-// Rows lie together in the source and columns in the target. There are at least kLanes rows and
-// kColumns columns; a last tile that would hang over the edge is moved back, and repeats some work.
-template <typename T, int kColumns>
+// Rows lie together in the source and columns in the target. There are at least kLanes of
+// each; a last tile that would hang over the edge is moved back, and repeats some work.
+template <typename T>
 void TransposeTiles(const std::byte* source, std::byte* target, CopyAxis rows, CopyAxis columns,
                     size_t /*block*/) {
   constexpr int kLanes = CopyVector<T>::kLanes;
-  const int64_t target_step = kColumns == kLanes ? rows.target : kCopyVectorBytes;
-  for (int64_t column = 0; column < columns.size; column += kColumns) {
-    const int64_t c = std::min(column, columns.size - kColumns);
+  for (int64_t column = 0; column < columns.size; column += kLanes) {
+    const int64_t c = std::min(column, columns.size - kLanes);
     for (int64_t row = 0; row < rows.size; row += kLanes) {
       const int64_t r = std::min(row, rows.size - kLanes);
-      CopyVector<T>::template Interleave<kColumns>(
+      CopyVector<T>::Transpose(
           source + r * rows.source + c * columns.source, columns.source,
-          target + r * rows.target + c * columns.target, target_step);
+          target + r * rows.target + c * columns.target, rows.target);
     }
   }
+}
+
+void InterleaveColumns(const std::byte* source, std::byte* target, CopyAxis rows, CopyAxis columns,
+                       size_t block) {
+  ActiveLoops().interleave(source, columns.source, static_cast<int>(columns.size), block, target,
+                           rows.size);
 }
 
 template <typename T>
@@ -136,9 +123,9 @@ StridedCopy::PlaneFunction ChooseElementPlane(CopyAxis rows, CopyAxis columns) {
   if (columns.target != kSize) return CopyBlocks<CopyExactly<kSize>>;
   if (columns.source == 0 && columns.size >= kLanes) return FillRows<T>;
   if (rows.source == kSize && rows.size >= kLanes) {
-    if (columns.size >= kLanes) return TransposeTiles<T, kLanes>;
-    if (columns.size == 3 && rows.target == 3 * kSize) return TransposeTiles<T, 3>;
-    if (columns.size == 2 && rows.target == 2 * kSize) return TransposeTiles<T, 2>;
+    if (columns.size >= kLanes) return TransposeTiles<T>;
+    const bool are_pixels = rows.target == columns.size * kSize && (kSize == 1 || kSize == 4);
+    if (are_pixels && (columns.size == 2 || columns.size == 3)) return InterleaveColumns;
   }
   return CopyBlocks<CopyExactly<kSize>>;
 }

@@ -1,7 +1,7 @@
 // The innermost loops of the products: all that differs between instruction sets.
 //
-// Tiles work on lanes. A lane is one float, or a group of integers that lie next to each other
-// along the depth and that one instruction multiplies and adds: two int16, or four or eight int8.
+// Tiles work on lanes. A lane is a group of elements that lie next to each other along the depth
+// and are multiplied at once: mostly one float, two int16, or four or eight int8.
 // A tile may read a vector past the end of anything, and writes only the results asked for.
 #pragma once
 
@@ -60,6 +60,9 @@ struct MatrixTileArgs {
   Patches patches;
   int64_t first_lane;  // Of each segment.
   int64_t lanes;
+  // If not 0, only so many of the last lane's floats count. The rest could be NaN, which would
+  // outlive their weights of 0.
+  int64_t last_lane_floats;
   const std::byte* weights;
   int64_t panel_bytes;  // From these weights to the next panel's.
   int64_t columns;
@@ -154,6 +157,9 @@ struct TileSet {
   MatrixTiles pairs;       // Int16 by int16.
   MatrixTiles bytes;       // The best for int8 weights.
   MatrixTiles deep_bytes;  // If present, better still for large matrices.
+  // Optional, from the narrowest. Each has one panel tile, for all the columns of a product.
+  std::array<MatrixTiles, 3> narrow_floats;
+  std::array<MatrixTiles, 3> narrow_bytes;
   DepthwiseTiles depthwise_floats;
   DepthwiseTiles depthwise_pairs;
   DepthwiseTiles depthwise_bytes;  // Optional.

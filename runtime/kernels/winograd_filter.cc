@@ -77,22 +77,27 @@ class WinogradFilter : public Filter {
   void Run(const Placement& placement, const FilterCall& call) const override {
     const int64_t squares = placement.images * DivideRoundingUp(placement.output[1], side_) *
                             DivideRoundingUp(placement.output[2], side_);
+    const int64_t cycles = positions() * (inputs_ + 4) * (outputs_ + 4) / (2 * lanes_);
+    const int64_t tile = panels_.height();
     // Weights too large for the cache are read again for each block, so blocks are longer.
     const bool resident = positions() * panels_.bytes() <= kWinogradBlockBytes;
     const int64_t fitting = std::clamp<int64_t>(kWinogradBlockBytes / square_bytes(),
                                                 resident ? 12 : 24, kMaxWinogradSquares);
-    const int64_t even = DivideRoundingUp(squares, std::max<int64_t>(squares / fitting, 1));
-    const int64_t length =
-        std::min({RoundUp(even, panels_.height()), squares, kMaxWinogradSquares});
-    const int64_t blocks = DivideRoundingUp(squares, length);
-    const auto run = [&](int64_t begin, int64_t end, ThreadPool* pool) {
-      for (int64_t block = begin; block < end; ++block) {
-        RunBlock(placement, call, block * length, std::min(length, squares - block * length), pool);
+    const auto run = [&](int64_t first, int64_t end, ThreadPool* pool) {
+      const int64_t even =
+          DivideRoundingUp(end - first, std::max<int64_t>((end - first) / fitting, 1));
+      const int64_t length = std::min(RoundUp(even, tile), kMaxWinogradSquares);
+      for (; first < end; first += length) {
+        RunBlock(placement, call, first, std::min(length, end - first), pool);
       }
     };
-    if (blocks < 8) return run(0, blocks, call.pool);
-    ParallelFor(call.pool, blocks, length * positions() * inputs_ * outputs_ / 16,
-                [&](int64_t begin, int64_t end) { run(begin, end, nullptr); });
+    // Threads share the squares where there are enough, and else the steps of each block.
+    const int64_t unit = resident ? tile : RoundUp(fitting, tile);
+    if (squares < (resident ? 2 : 8) * unit) return run(0, squares, call.pool);
+    const int64_t units = squares / unit;
+    ParallelFor(call.pool, units, unit * cycles, [&](int64_t begin, int64_t end) {
+      run(begin * unit, end == units ? squares : end * unit, nullptr);
+    });
   }
 
  private:
@@ -185,9 +190,10 @@ class WinogradFilter : public Filter {
     const int64_t pixel_bytes = outputs_ * sizeof(float);
     std::byte* const to =
         call.output + ((corner.image * height + corner.y) * width + corner.x) * pixel_bytes;
+    TileOutput output = terms_.Output(call.packed, 0, to, width * pixel_bytes);
+    output.addend = call.AddendAt(to);
     transforms_.output(from, step, outputs_, std::min<int64_t>(side_, height - corner.y),
-                       std::min<int64_t>(side_, width - corner.x),
-                       terms_.Output(call.packed, 0, to, width * pixel_bytes));
+                       std::min<int64_t>(side_, width - corner.x), output);
   }
 
   void RunBlock(const Placement& placement, const FilterCall& call, int64_t first, int64_t squares,

@@ -10,7 +10,7 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
   using ProductOp::ProductOp;
 
   OpTraits traits() const override {
-    return {.name = "Conv", .required_inputs = 2, .max_inputs = 5};
+    return {.name = "Conv", .required_inputs = 2, .max_inputs = 6};
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -20,7 +20,7 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
                            InferWindow(conv.window, SpatialDims(inputs[kProductInput].shape),
                                        SpatialDims(inputs[kProductWeights].shape)));
     outputs[0].shape = ConvolutionShape(inputs, std::move(spatial));
-    return absl::OkStatus();
+    return CheckAddend(conv.arithmetic, inputs, outputs[0].shape);
   }
 
   absl::Status Evaluate(Inputs inputs, Outputs outputs) const override {
@@ -44,7 +44,7 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
-    return input == kProductInput && axis == 0 && TreatsRowsAlike(attributes().arithmetic, inputs);
+    return (input == kProductInput || input == kProductAddend) && axis == 0 && TreatsRowsAlike(attributes().arithmetic, inputs);
   }
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {

@@ -31,7 +31,7 @@ class MatMulOp : public ProductOp<MatMulOp, MatMul> {
   using ProductOp::ProductOp;
 
   OpTraits traits() const override {
-    return {.name = "MatMul", .required_inputs = 2, .max_inputs = 5};
+    return {.name = "MatMul", .required_inputs = 2, .max_inputs = 6};
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -49,7 +49,7 @@ class MatMulOp : public ProductOp<MatMulOp, MatMul> {
     TENON_ASSIGN_OR_RETURN(outputs[0].shape, Broadcast(a.batch, b.batch));
     if (!a.is_vector) outputs[0].shape.push_back(a.lines);
     if (!b.is_vector) outputs[0].shape.push_back(b.lines);
-    return absl::OkStatus();
+    return CheckAddend(attributes().arithmetic, inputs, outputs[0].shape);
   }
 
   absl::Status Evaluate(Inputs inputs, Outputs outputs) const override {
@@ -104,6 +104,7 @@ class MatMulOp : public ProductOp<MatMulOp, MatMul> {
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
     const int rank = inputs[input].rank();
+    if (input == kProductAddend) return true;  // It has the shape that the others give.
     if (input > 1 || !TreatsRowsAlike(attributes().arithmetic, inputs)) return false;
     if (input == 1) return axis < rank - 2 && !inputs.has(kProductWeightZero);
     return rank > 1 && axis != rank - (attributes().transpose_a ? 2 : 1);

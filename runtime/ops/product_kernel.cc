@@ -125,6 +125,7 @@ class ProductRunner {
         input_count_(inputs[kProductInput].num_elements()),
         weight_size_(SizeOf(inputs[kProductWeights].type)),
         has_bias_(inputs.has(kProductBias)),
+        has_addend_(inputs.has(kProductAddend)),
         input_zeros_(CountOf(inputs, kProductInputZero)),
         weight_zeros_(CountOf(inputs, kProductWeightZero)) {
     if (const auto* dynamic = std::get_if<DynamicProduct>(&arithmetic)) {
@@ -180,6 +181,7 @@ class ProductRunner {
                                  : call.packed + matrix * filter().packed_bytes();
         call.input += input * call_input_bytes_;
         call.output += index * call_output_bytes_;
+        call.addend = first.AddendAt(call.output);
         if (scale_per_row_) call.scales += input * call_rows_;
         call.pool = pool;
         filter().Run(calls_.placement, call);
@@ -217,7 +219,8 @@ class ProductRunner {
         .input = args.in<std::byte>(kProductInput),
         .output = args.out<std::byte>(0),
         .scale_per_row = scale_per_row_ && calls_.is_matrix,
-        .scratch = args.scratch + filter_scratch_};
+        .scratch = args.scratch + filter_scratch_,
+        .addend = has_addend_ ? args.in<std::byte>(kProductAddend) : nullptr};
     if (calls_.transposes_input && input_count_ > 0) {
       const auto transpose = input_size_ == 1   ? TransposeMatrices<int8_t>
                              : input_size_ == 2 ? TransposeMatrices<int16_t>
@@ -259,7 +262,7 @@ class ProductRunner {
   std::optional<DynamicQuantizer> quantizer_;
   DynamicScale input_scale_;
   int64_t input_size_, input_count_, weight_size_;
-  bool has_bias_, is_integer_, scale_per_row_;
+  bool has_bias_, has_addend_, is_integer_, scale_per_row_;
   int64_t input_zeros_, weight_zeros_;
   int64_t scale_count_ = 1;
   int64_t call_count_, call_rows_, call_input_bytes_, call_output_bytes_, filter_bytes_;

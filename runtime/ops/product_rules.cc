@@ -138,6 +138,16 @@ absl::Status CheckConvolution(const Arithmetic& arithmetic, Clamp clamp, int64_t
   return CheckProduct(arithmetic, clamp, inputs, {1}, {outputs});
 }
 
+absl::Status CheckAddend(const Arithmetic& arithmetic, Facts inputs, const Dims& output) {
+  const Fact* const addend = inputs.find(kProductAddend);
+  if (addend == nullptr) return absl::OkStatus();
+  if (addend->type == DataType::kFloat32 && ProductType(arithmetic, inputs) == addend->type &&
+      std::ranges::equal(addend->shape, output, MayEqual)) {
+    return absl::OkStatus();
+  }
+  return Invalid("cannot add ", addend->ToString(), " to a product of shape ", ToString(output));
+}
+
 bool TreatsRowsAlike(const Arithmetic& arithmetic, Facts inputs) {
   if (const auto* dynamic = std::get_if<DynamicProduct>(&arithmetic)) {
     return dynamic->range != DynamicProduct::Range::kWholeTensor;
@@ -157,6 +167,7 @@ ReferenceProduct::ReferenceProduct(const Arithmetic& arithmetic, Clamp clamp, In
       integer_bias_ = ToIntegers(*bias);
     }
   }
+  if (inputs.has(kProductAddend)) addend_ = ToDoubles(inputs[kProductAddend]);
   if (IsFloat(x.type())) {
     real_x_ = ToDoubles(x);
   } else {
@@ -247,8 +258,9 @@ void ReferenceProduct::End() {
     results_.push_back(inside ? sum : static_cast<int64_t>(std::clamp(clamped, -9e18, 9e18)));
     return;
   }
-  double real =
-      ApplyProductClamp(RealSum() + (bias_.empty() ? 0 : Cyclic(bias_, channel_)), clamp_);
+  double real = RealSum() + (bias_.empty() ? 0 : Cyclic(bias_, channel_));
+  if (!addend_.empty()) real += addend_[real_results_.size()];
+  real = ApplyProductClamp(real, clamp_);
   if (const auto* quantized = std::get_if<QuantizedProduct>(&arithmetic_)) {
     real = std::nearbyint(real / quantized->output.scale) + quantized->output.zero_point;
   }

@@ -15,6 +15,7 @@ inline constexpr int kProductWeights = 1;
 inline constexpr int kProductBias = 2;
 inline constexpr int kProductInputZero = 3;
 inline constexpr int kProductWeightZero = 4;
+inline constexpr int kProductAddend = 5;
 
 DataType ProductType(const Arithmetic& arithmetic, Facts inputs);
 
@@ -34,6 +35,9 @@ absl::Status CheckProduct(const Arithmetic& arithmetic, Clamp clamp, Facts input
 // The same for a convolution of either direction, whose shapes it checks too, spatial sizes apart.
 absl::Status CheckConvolution(const Arithmetic& arithmetic, Clamp clamp, int64_t groups,
                               Facts inputs);
+
+// `output` is the product's own shape.
+absl::Status CheckAddend(const Arithmetic& arithmetic, Facts inputs, const Dims& output);
 
 // Whether the result for one row of x is the same whatever the other rows hold.
 bool TreatsRowsAlike(const Arithmetic& arithmetic, Facts inputs);
@@ -65,7 +69,7 @@ class ReferenceProduct {
   const Arithmetic& arithmetic_;
   Clamp clamp_;
   bool sums_reals_;
-  std::vector<double> real_x_, real_w_, bias_;
+  std::vector<double> real_x_, real_w_, bias_, addend_;
   std::vector<int64_t> x_, w_, x_zeros_ = {0}, w_zeros_ = {0}, integer_bias_;
   std::vector<double> x_scales_ = {1};
 

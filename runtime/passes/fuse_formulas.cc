@@ -72,11 +72,15 @@ class Formulas {
     return {binary.input(0), binary.input(1)};
   }
 
-  // Whether `constant` is `number` in float32, and cannot raise the rank of `other`.
+  // As closely as float32 holds it.
+  static bool IsClose(double value, double number) {
+    return std::abs(value - number) <= 2e-7 * number;
+  }
+
+  // Whether `constant` is `number`, and cannot raise the rank of `other`.
   bool IsNumber(ValueId constant, double number, ValueId other) const {
     const Fact& fact = r_.fact(constant);
-    return std::abs(fact.Scalar().value_or(NAN) - number) <= 2e-7 * number &&
-           fact.rank() <= r_.fact(other).rank();
+    return IsClose(fact.Scalar().value_or(NAN), number) && fact.rank() <= r_.fact(other).rank();
   }
 
   // x, where `value` is x + number, x * number and so on.
@@ -117,10 +121,25 @@ class Formulas {
     return Scaled(1 / std::numbers::sqrt2, Of(UnaryKind::kErf, With(BinaryKind::kAdd, 1, value)));
   }
 
-  ValueId Cubed(ValueId value) const {
+  // Multiplies `factor` by the numbers in `value`, and gives the power of x that is the rest of it.
+  // That is negative if it has another form.
+  int PowerOf(ValueId x, ValueId value, double& factor, int depth = 3) const {
+    if (value == x) return 1;
+    if (const std::optional<double> number = r_.fact(value).Scalar();
+        number && r_.fact(value).rank() <= r_.fact(x).rank()) {
+      factor *= *number;
+      return 0;
+    }
+    if (With(BinaryKind::kPow, 3, value) == x) return 3;
+    if (With(BinaryKind::kPow, 2, value) == x) return 2;
     const auto [a, b] = Operands(BinaryKind::kMul, value);
-    if (a == kNoValue) return With(BinaryKind::kPow, 3, value);
-    return Squared(a) == b ? b : Squared(b) == a ? a : kNoValue;
+    if (a == kNoValue || depth == 0) return -100;
+    return PowerOf(x, a, factor, depth - 1) + PowerOf(x, b, factor, depth - 1);
+  }
+
+  bool IsCubicTerm(ValueId x, ValueId value) const {
+    double factor = 1;
+    return x != kNoValue && PowerOf(x, value, factor) == 3 && IsClose(factor, 0.044715);
   }
 
   // x, where `value` is 1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ^ 3)).
@@ -128,7 +147,7 @@ class Formulas {
     const ValueId sum = Scaled(std::sqrt(2 / std::numbers::pi),
                                Of(UnaryKind::kTanh, With(BinaryKind::kAdd, 1, value)));
     const auto [a, b] = Operands(BinaryKind::kAdd, sum);
-    return Cubed(Scaled(0.044715, b)) == a ? a : Cubed(Scaled(0.044715, a)) == b ? b : kNoValue;
+    return IsCubicTerm(a, b) ? a : IsCubicTerm(b, a) ? b : kNoValue;
   }
 
   // a * b as x * 0.5 * gate, however the three are grouped.

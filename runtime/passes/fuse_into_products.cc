@@ -3,6 +3,7 @@
 
 #include "runtime/ops/binary.h"
 #include "runtime/ops/conv.h"
+#include "runtime/ops/conv_transpose.h"
 #include "runtime/ops/expand.h"
 #include "runtime/ops/pad.h"
 #include "runtime/ops/reshape.h"
@@ -61,7 +62,7 @@ Replacement FuseChannelArithmetic(Rewriter& r, const Binary& binary, ValueId x, 
   if (!values || (bias != kNoValue && !r.fact(bias).constant)) return std::nullopt;
   if (binary.kind == BinaryKind::kMul || binary.kind == BinaryKind::kDiv) {
     // Shared weights would be stored twice; and an infinite factor does not distribute over a sum.
-    if (!product->Is<PlainProduct>() || !r.fact(weights).constant || !r.HasOneReader(weights) ||
+    if (!product->Is<PlainProduct>() || product->addend != kNoValue || !r.fact(weights).constant || !r.HasOneReader(weights) ||
         !std::ranges::all_of(*r.fact(*values).Doubles(), [&](double value) {
           return std::isnormal(value) || (value == 0 && binary.kind == BinaryKind::kMul);
         })) {
@@ -78,6 +79,22 @@ Replacement FuseChannelArithmetic(Rewriter& r, const Binary& binary, ValueId x, 
   product->clamp = binary.clamp;
   r.SetNodeName(node.name);
   return Just(product->Add(r, node.inputs[0], weights, bias));
+}
+
+// product + other, as in a residual block.
+Replacement FuseAddend(Rewriter& r, const Binary& add, ValueId x, ValueId other) {
+  std::optional<ProductNode> product = UnclampedFloatProduct(r, x);
+  const Fact& sum = r.fact(x);
+  if (!product || product->addend != kNoValue || product->node->op->As<ConvTranspose>() != nullptr ||
+      !sum.has_rank || !r.fact(other).has_rank || sum.shape != r.fact(other).shape ||
+      !std::ranges::all_of(sum.shape, &Dim::is_known)) {
+    return std::nullopt;
+  }
+  const Node& node = *product->node;
+  product->addend = other;
+  product->clamp = add.clamp;
+  r.SetNodeName(node.name);
+  return Just(product->Add(r, node.inputs[0], node.inputs[1], node.input(2)));
 }
 
 // Looks through a view that keeps the channels last, as between a 1-D convolution and its bias.
@@ -132,8 +149,13 @@ Replacement FuseIntoProducts(Rewriter& r, const Node& node) {
   if (Replacement fused = FuseThroughView(r, *binary, node.inputs[0], node.inputs[1])) {
     return fused;
   }
-  const bool commutes = binary->kind == BinaryKind::kAdd || binary->kind == BinaryKind::kMul;
-  return commutes ? FuseThroughView(r, *binary, node.inputs[1], node.inputs[0]) : std::nullopt;
+  if (binary->kind != BinaryKind::kAdd && binary->kind != BinaryKind::kMul) return std::nullopt;
+  Replacement fused = FuseThroughView(r, *binary, node.inputs[1], node.inputs[0]);
+  if (fused || binary->kind != BinaryKind::kAdd) return fused;
+  // The later operand's product then stays where it is in the order.
+  const auto [earlier, later] = std::minmax(node.inputs[0], node.inputs[1]);
+  fused = FuseAddend(r, *binary, later, earlier);
+  return fused ? fused : FuseAddend(r, *binary, earlier, later);
 }
 
 }  // namespace tenon

@@ -8,7 +8,7 @@ namespace tenon {
 // Turns an imported graph into the one that runs: channels-last, fused, and on integer operators.
 absl::StatusOr<Graph> Optimize(Graph graph);
 
-// Takes the branch of an If whose condition is known, and drops casts and views that do nothing.
+// Takes the branch of an If whose condition is known, and drops casts, views and slices that do nothing.
 Replacement Simplify(Rewriter& r, const Node& node);
 
 // Computes float16 and bfloat16 operators in float32.

@@ -3,6 +3,7 @@
 #include "runtime/ops/conv.h"
 #include "runtime/ops/conv_transpose.h"
 #include "runtime/ops/matmul.h"
+#include "runtime/ops/product_rules.h"
 #include "runtime/ops/unary.h"
 
 namespace tenon {
@@ -23,6 +24,10 @@ ValueId ProductNode::Add(Rewriter& r, ValueId x, ValueId weights, ValueId bias) 
   inputs[1] = weights;
   if (!Is<IntegerProduct>() && inputs.size() > 4) inputs[4] = kNoValue;
   if (!Is<IntegerProduct>() && inputs.size() > 3) inputs[3] = kNoValue;
+  if (addend != kNoValue) {
+    inputs.resize(kProductAddend + 1, kNoValue);
+    inputs[kProductAddend] = addend;
+  }
   ValueId result = kNoValue;
   VisitProduct(*node->op, [&](auto attributes) {
     attributes.clamp = clamp;
@@ -37,7 +42,7 @@ std::optional<ProductNode> OnlyFromProduct(const Rewriter& r, ValueId value) {
   if (node == nullptr || !r.HasOneReader(value)) return std::nullopt;
   std::optional<ProductNode> product;
   VisitProduct(*node->op, [&](const auto& attributes) {
-    product = {node, 0, attributes.clamp, attributes.arithmetic};
+    product = {node, 0, attributes.clamp, attributes.arithmetic, node->input(kProductAddend)};
   });
   if (const MatMul* matmul = node->op->As<MatMul>()) {
     const int rank = r.fact(node->inputs[1]).rank();

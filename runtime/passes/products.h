@@ -14,12 +14,13 @@ struct ProductNode {
   int channel_axis = 0;  // Of the weights. In the output it is the last.
   Clamp clamp;
   Arithmetic arithmetic;
+  ValueId addend = kNoValue;
 
   template <typename Form>
   bool Is() const {
     return std::holds_alternative<Form>(arithmetic);
   }
-  // The same operator with this struct's clamp and arithmetic. Inputs after the bias are kept.
+  // The same operator with this struct's clamp, arithmetic and addend. Zero points are kept.
   ValueId Add(Rewriter& r, ValueId x, ValueId weights, ValueId bias) const;
 };
 

@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "runtime/exec/control_flow.h"
 #include "runtime/ops/cast.h"
+#include "runtime/ops/slice.h"
 #include "runtime/passes/passes.h"
 
 namespace tenon {
@@ -16,6 +19,11 @@ Replacement Simplify(Rewriter& r, const Node& node) {
   if (node.op->traits().kind == OpKind::kView && first.is_concrete() &&
       r.OutputFact().is_concrete() && r.OutputFact().shape == first.shape) {
     return Just(node.inputs[0]);
+  }
+  // With no steps to reverse it, a slice of the whole size is the whole.
+  if (node.op->As<Slice>() != nullptr && first.has_rank && r.OutputFact().shape == first.shape) {
+    const auto steps = node.input(4) == kNoValue ? std::vector<int64_t>() : r.fact(node.input(4)).Integers();
+    if (steps && std::ranges::count(*steps, 1) == std::ssize(*steps)) return Just(node.inputs[0]);
   }
   return std::nullopt;
 }

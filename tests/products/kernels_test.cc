@@ -42,7 +42,7 @@ class ProductTest : public testing::TestWithParam<Form> {
     const DataType type = real_input             ? DataType::kFloat32
                           : form == Form::kInt16 ? DataType::kInt16
                                                  : DataType::kInt8;
-    std::vector<Operand> operands(5);
+    std::vector<Operand> operands(6);
     operands[0] = real_input ? RandomTensor(random_, type, x, -1, 2) : Codes(type, x);
     operands[1] = form == Form::kFloat ? RandomTensor(random_, type, w) : Codes(DataType::kInt8, w);
     const double spread = std::sqrt(depth + 1.0);
@@ -56,6 +56,13 @@ class ProductTest : public testing::TestWithParam<Form> {
       if (Between(0, 1) == 0) product.clamp = {-0.25F * float(spread), 0.5F * float(spread)};
       if (Between(0, 3) > 0) operands[2] = RandomTensor(random_, DataType::kFloat32, {channels});
       if (form != Form::kFloat) product.arithmetic = Quantized(type, channels, spread);
+    }
+    if (real_input && !std::is_same_v<A, ConvTranspose> && Between(0, 2) == 0) {
+      const Fact x_fact = Fact::OfConstant(*operands[0].tensor);
+      const Fact w_fact = Fact::OfConstant(*operands[1].tensor);
+      const std::vector<const Fact*> facts = {&x_fact, &w_fact};
+      operands[5] =
+          RandomTensor(random_, type, InferOutputs(*MakeOp(product), facts, 1)->front().sizes());
     }
     const bool constant = always_constant_ || Between(0, 3) > 0;
     for (const int index : {1, 2, 4}) operands[index].is_constant = constant;
@@ -126,7 +133,8 @@ class ProductTest : public testing::TestWithParam<Form> {
 };
 
 TEST_P(ProductTest, MatricesAroundTileEdges) {
-  for (const int64_t columns : {1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 15, 16, 17, 24, 33, 64, 83}) {
+  for (const int64_t columns :
+       {1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 15, 16, 17, 24, 33, 47, 63, 64, 83, 150}) {
     for (const int64_t rows : {Pick({1, 1, 2}), Between(3, 9), Between(10, 19)}) {
       const int64_t depth = Pick({1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 33, 50});
       const bool transposed = Between(0, 1) == 0;
@@ -173,6 +181,16 @@ TEST_P(ProductTest, CommonConvolutions) {
   CheckWindowed(Conv{{.strides = {2, 2}}}, 1, {7, 7}, {1, 1}, 32, 16);
   CheckWindowed(Conv{same}, 1, {3, 4}, {3, 3}, 136, 18);
   CheckWindowed(Conv{{.strides = {16}, .auto_pad = AutoPad::kSameLower}}, 1, {400}, {256}, 1, 5);
+}
+
+TEST_P(ProductTest, FewOutputChannels) {
+  const Window same = {.auto_pad = AutoPad::kSameUpper};
+  for (const int64_t outputs : {2, 4, 7, 8, 11, 16}) {
+    CheckWindowed(Conv{same}, 1, {3, Between(5, 12)}, {3, 3}, Pick({3, 5, 7, 16}), outputs);
+    Check(MatMul{}, {13, 67}, {67, outputs}, outputs, 67, 13);
+  }
+  Check(MatMul{}, {5, 8301}, {8301, 3}, 3, 8301, 5);
+  CheckWindowed(Conv{}, 1, {3, 4}, {3, 3}, 301, 9);
 }
 
 TEST_P(ProductTest, DepthwiseWithSharedLoads) {
@@ -292,9 +310,9 @@ TEST(ExtremeProductTest, MultipliersAboveOneAndHugeBiasesSaturate) {
 TEST(ExtremeProductTest, NanPassesTheClampAndStaysInItsRow) {
   std::mt19937 random(2);
   const OwnedTensor x = RandomTensor(random, DataType::kFloat32, {1, 9, 17});
-  x.mutable_values<float>()[35] = std::numeric_limits<float>::quiet_NaN();
-  for (const int64_t groups : {1, 17}) {
-    const OwnedTensor w = RandomTensor(random, DataType::kFloat32, {17, 1, 17 / groups});
+  x.mutable_values<float>()[34] = std::numeric_limits<float>::quiet_NaN();
+  for (const auto& [groups, outputs] : {std::pair(1, 17), {17, 17}, {1, 7}}) {
+    const OwnedTensor w = RandomTensor(random, DataType::kFloat32, {outputs, 1, 17 / groups});
     EXPECT_TRUE(KernelMatchesReference(MakeOp(Conv{.groups = groups, .clamp = {0, 1}}), {x, w},
                                        {.absolute = 1e-5}));
   }

@@ -110,6 +110,32 @@ TEST_F(Passes, SpelledOutLayerNormAndGeluAreFound) {
   EXPECT_EQ(Optimized(y, {3, 16}), "Normalize Gelu");
 }
 
+TEST_F(Passes, TanhGeluIsFoundWithItsFactorInsideTheCube) {
+  const auto times = [&](ValueId a, ValueId b) { return Apply(BinaryKind::kMul, a, b); };
+  const ValueId x = FloatInput(b_, {kDynamic, 16});
+  const ValueId sum = Apply(BinaryKind::kAdd, x, times(x, times(x, times(Number(0.044715), x))));
+  const ValueId tanh =
+      b_.Add(Unary{UnaryKind::kTanh}, {times(Number(std::sqrt(2 / std::numbers::pi)), sum)});
+  const ValueId y = times(x, times(Number(0.5), Apply(BinaryKind::kAdd, Number(1), tanh)));
+  EXPECT_EQ(Optimized(y, {3, 16}), "GeluTanh");
+}
+
+TEST_F(Passes, AResidualJoinsItsProductButIsNotScaledWithTheWeights) {
+  const ValueId x = FloatInput(b_, {kDynamic, 4, 5, 3});
+  const auto block = [&](ValueId in) {
+    return Apply(BinaryKind::kAdd, in, b_.Add(Conv{}, {in, Weights({3, 1, 1, 3})}));
+  };
+  const ValueId y = Apply(BinaryKind::kMul, block(Relu(block(x))), Weights({3}));
+  EXPECT_EQ(Optimized(y, {2, 4, 5, 3}), "Conv Conv Mul");
+}
+
+TEST_F(Passes, OnlyASliceThatKeepsTheOrderIsDropped) {
+  ValueId x = FloatInput(b_, {3, 4});
+  x = b_.Add(Slice{}, {x, b_.Integers({0}), b_.Integers({3})});
+  x = b_.Add(Slice{}, {x, b_.Integers({-1}), b_.Integers({-9}), kNoValue, b_.Integers({-1})});
+  EXPECT_EQ(Optimized(x, {3, 4}), "Slice");
+}
+
 TEST_F(Passes, AFillIsNotFoldedIntoGigabytes) {
   const ValueId fill = b_.Add(Expand{}, {Number(1), b_.Integers({1 << 20, 1 << 20})});
   EXPECT_FALSE(b_.fact(fill).constant);

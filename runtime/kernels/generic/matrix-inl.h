@@ -51,7 +51,7 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
                                   const std::byte* const* pointers, int64_t at, int64_t end,
                                   PanelReader<Lanes, Vectors>& panel, PanelPrefetch& prefetch) {
   using Vector = typename Lanes::Vector;
-  constexpr bool kPrefetches = Rows > 1 && Vectors * kLanesOf<Vector> >= kPanelWidth;
+  constexpr bool kPrefetches = Rows > 1 && Vectors > 1 && Vectors * kLanesOf<Vector> >= kPanelWidth;
   const std::byte* rows[Rows];
   TENON_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = pointers[r];
   if constexpr (Lanes::kByLane) {
@@ -179,7 +179,7 @@ void MultiplyColumn(const MatrixTileArgs& args) {
       auto totals = Lanes::Totals(sums[r], sums[r + 1], sums[r + 2], sums[r + 3]);
       std::byte* const to = output.data + (row + r) * output.stride;
       if constexpr (kSumsFloats<Lanes>) {
-        const int64_t count = std::min<int64_t>(args.patches.rows - row - r, 4);
+        const int64_t count = Lesser(args.patches.rows - row - r, 4);
         totals += Load<float>(output.offsets);
         for (int i = 0; i < count && output.addend != nullptr; ++i) {
           totals[i] += Load<float>(output.addend + (row + r + i) * output.stride);

@@ -111,7 +111,7 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
   const bool direct = Lanes::kHasMasks || (rows >= Rows && columns >= kWidth);
   const TilePlace to = {direct ? output.data + offset : spare,
                         direct ? output.stride : int64_t{sizeof(sums[0])}, rows,
-                        std::min<int64_t>(columns, kWidth)};
+                        Lesser(columns, kWidth)};
   if constexpr (kSumsFloats<Lanes>) {
     const auto low = Splat<Vector>(output.low);
     const auto high = Splat<Vector>(output.high);
@@ -134,8 +134,8 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
   }
   if (!codes) StoreSums<Lanes>(sums, to);
   if (!direct) {
-    CopyTileRows(spare, sizeof(sums[0]), output.data + offset, output.stride,
-                 std::min<int64_t>(rows, Rows), to.columns * size);
+    CopyTileRows(spare, sizeof(sums[0]), output.data + offset, output.stride, Lesser(rows, Rows),
+                 to.columns * size);
   }
 }
 
@@ -181,7 +181,11 @@ void FinishAs(const FinishArgs& shared) {
       }
       Floats real =
           args.is_real ? Load<Floats>(from) : __builtin_convertvector(As<Ints>(sums), Floats);
-      real = Simd::Clamp(Simd::Fma(bias, real, scales * input.scale), low, high);
+      real = Simd::Fma(bias, real, scales * input.scale);
+      if (std::is_same_v<Output, float> && args.output.addend != nullptr) {
+        real += Load<Floats>(args.output.addend + (to - args.output.data));
+      }
+      real = Simd::Clamp(real, low, high);
       if constexpr (std::is_same_v<Output, float>) {
         Simd::StoreFirst(real, count, to);
       } else if constexpr (std::is_same_v<Output, int16_t>) {

@@ -43,6 +43,10 @@ inline constexpr int kLanesOf = sizeof(V) / kLaneBytes;
 template <typename Lanes>
 inline constexpr bool kSumsFloats = std::is_same_v<typename Lanes::Vector, typename Lanes::Floats>;
 
+// std::min is built for another target, so it is inlined too late to keep its operands in
+// registers.
+TENON_INLINE int64_t Lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
 template <typename To, typename From>
 TENON_INLINE To As(From from) {
   return __builtin_bit_cast(To, from);
@@ -105,13 +109,17 @@ TENON_INLINE V LoadSplat(const void* from) {
   return Splat<V>(Load<std::remove_cvref_t<decltype(V{}[0])>>(from));
 }
 
-// Keeps the first `count` lanes, and clears the others.
-template <typename Simd, typename V>
-TENON_INLINE V KeepFirst(V vector, int64_t count) {
+// 16 lanes, of which the first `count` are all ones and the others 0.
+TENON_INLINE const int32_t* FirstLanesMask(int64_t count) {
   static constexpr int32_t kMasks[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
                                          -1, -1, -1, -1, -1, -1, -1, -1};
+  return kMasks + 16 - count;
+}
+
+template <typename Simd, typename V>
+TENON_INLINE V KeepFirst(V vector, int64_t count) {
   using Words = typename Simd::Words;
-  return As<V>(As<Words>(vector) & Load<Words>(kMasks + 16 - count));
+  return As<V>(As<Words>(vector) & Load<Words>(FirstLanesMask(count)));
 }
 
 // What most kinds of Lanes have in common.

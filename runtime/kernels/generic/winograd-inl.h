@@ -161,8 +161,10 @@ void TransformLineOutput(const float* transformed, int64_t step, int64_t count, 
         AddTimes<Simd>(AddTimes<Simd>(odd[0] + m[7], odd[1], 8), odd[2], 0.125)};
     TENON_UNROLL for (int i = 0; i < kLineOutputs; ++i) {
       if (i >= cells) continue;
-      Simd::StoreFirst(Simd::Clamp(y[i], Splat<V>(output.low), Splat<V>(output.high)), count - at,
-                       output.data + i * output.stride + at * kLaneBytes);
+      const int64_t offset = i * output.stride + at * kLaneBytes;
+      const V sum = output.addend == nullptr ? y[i] : y[i] + Load<V>(output.addend + offset);
+      Simd::StoreFirst(Simd::Clamp(sum, Splat<V>(output.low), Splat<V>(output.high)), count - at,
+                       output.data + offset);
     }
   }
 }

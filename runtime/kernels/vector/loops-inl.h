@@ -5,6 +5,7 @@
 #include "runtime/kernels/vector/elementwise-inl.h"
 #include "runtime/kernels/vector/extreme-inl.h"
 #include "runtime/kernels/vector/fold-inl.h"
+#include "runtime/kernels/vector/interleave-inl.h"
 #include "runtime/kernels/vector/lstm-inl.h"
 #include "runtime/kernels/vector/normalize-inl.h"
 #include "runtime/kernels/vector/resample-inl.h"
@@ -26,6 +27,7 @@ inline constexpr VectorLoops kLoops = {
     .extend_range = ExtendRange,
     .flip_sign = FlipSigns,
     .look_up = LookUpBytes,
+    .interleave = InterleavePlanes,
     .add_codes = AddCodes,
     .multiply_codes = MultiplyCodes,
     .fold_windows = FoldWindows,

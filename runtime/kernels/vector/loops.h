@@ -123,6 +123,10 @@ struct VectorLoops {
   void (*extend_range)(const float* x, int64_t n, Bounds& range);
   void (*flip_sign)(const uint8_t* x, uint8_t* y, int64_t n);
   void (*look_up)(const uint8_t* x, uint8_t* y, int64_t n, const uint8_t* table);
+  // Alternates the elements, of 1 or 4 bytes, of 2 or 3 planes that start `step` bytes apart. `n`
+  // is each plane's length.
+  void (*interleave)(const std::byte* x, int64_t step, int planes, size_t size, std::byte* y,
+                     int64_t n);
   // The bounds are codes.
   void (*add_codes)(const int8_t* a, const int8_t* b, int8_t* y, int64_t n, const WeightedSum& sum,
                     Bounds bounds);

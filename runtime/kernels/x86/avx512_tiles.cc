@@ -7,6 +7,7 @@
 TENON_BEGIN_TARGET("avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")
 
 #include "runtime/kernels/generic/tile_set-inl.h"
+#include "runtime/kernels/x86/narrow-inl.h"
 
 namespace tenon {
 namespace {
@@ -23,7 +24,7 @@ struct Avx512 {
   static constexpr bool kHasMasks = true;
   template <typename V>
   static TENON_INLINE void StoreFirst(V vector, int64_t count, void* to) {
-    const uint64_t mask = _bzhi_u64(~0ULL, std::min<int64_t>(count * sizeof(vector[0]), 64));
+    const uint64_t mask = _bzhi_u64(~0ULL, Lesser(count * sizeof(vector[0]), 64));
     if constexpr (sizeof(V) == 64) {
       _mm512_mask_storeu_epi8(to, mask, As<Longs>(vector));
     } else if constexpr (sizeof(V) == 32) {
@@ -126,6 +127,11 @@ TileSet MakeAvx512Tiles() {
   tiles.floats = MakeSpanningTiles<FloatLanes<Avx512>>("f32 avx512");
   tiles.pairs = MakeSpanningTiles<Avx512Pairs>("i16 vnni");
   tiles.bytes = MakeSpanningTiles<Avx512Bytes>("i8 vnni");
+  tiles.narrow_floats = {MakeNarrowTiles<FloatLanes<Avx512>, 4>("f32 avx512 x4"),
+                         MakeNarrowTiles<FloatLanes<Avx512>, 8>("f32 avx512 x8"),
+                         MakeNarrowTiles<FloatLanes<Avx512>, 16>("f32 avx512 x16")};
+  tiles.narrow_bytes = {MakeNarrowTiles<Avx512Bytes, 8>("i8 vnni x8"),
+                        MakeNarrowTiles<Avx512Bytes, 16>("i8 vnni x16")};
   tiles.depthwise_floats = MakeDepthwiseTiles<FloatLanes<Avx512>, 8>("f32 avx512");
   tiles.depthwise_pairs = MakeDepthwiseTiles<Avx512Pairs, 8>("i16 vnni");
   tiles.depthwise_bytes = MakeDepthwiseTiles<Avx512Bytes, 8>("i8 vnni");
