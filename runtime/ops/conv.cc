@@ -10,7 +10,7 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
   using ProductOp::ProductOp;
 
   OpTraits traits() const override {
-    return {.name = "Conv", .required_inputs = 2, .max_inputs = 6};
+    return {.name = "Conv", .required_inputs = 2, .max_inputs = 7};
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {
@@ -44,7 +44,8 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
   }
 
   bool KeepsRowsApart(Facts inputs, int input, int axis) const override {
-    return (input == kProductInput || input == kProductAddend) && axis == 0 && TreatsRowsAlike(attributes().arithmetic, inputs);
+    return (input == kProductInput || input == kProductAddend) && axis == 0 &&
+           TreatsRowsAlike(attributes().arithmetic, inputs);
   }
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {

@@ -31,7 +31,7 @@ class MatMulOp : public ProductOp<MatMulOp, MatMul> {
   using ProductOp::ProductOp;
 
   OpTraits traits() const override {
-    return {.name = "MatMul", .required_inputs = 2, .max_inputs = 6};
+    return {.name = "MatMul", .required_inputs = 2, .max_inputs = 7};
   }
 
   absl::Status Infer(Facts inputs, std::span<Fact> outputs) const override {

@@ -1,6 +1,6 @@
 // The arithmetic of a convolution or a matrix product. Each takes x, weights and an optional bias,
 // which has one value for each output channel and is in real units (float32 in the integer forms).
-// Where Conv and MatMul give float32, optional input 5 has the output's shape, and is added to it
+// Where Conv and MatMul give float32, optional input 6 has the output's shape, and is added to it
 // before the clamp.
 #pragma once
 

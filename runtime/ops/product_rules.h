@@ -15,7 +15,7 @@ inline constexpr int kProductWeights = 1;
 inline constexpr int kProductBias = 2;
 inline constexpr int kProductInputZero = 3;
 inline constexpr int kProductWeightZero = 4;
-inline constexpr int kProductAddend = 5;
+inline constexpr int kProductAddend = 6;  // ConvTranspose has a use for 5.
 
 DataType ProductType(const Arithmetic& arithmetic, Facts inputs);
 

@@ -107,6 +107,17 @@ TEST_F(CopyTest, TransposeKernel) {
   EXPECT_TRUE(KernelMatchesReference(MakeOp(Transpose{}), {Filled(DataType::kInt8, {301, 403})}));
 }
 
+TEST_F(CopyTest, PlanesBecomePixels) {
+  for (const DataType type : {DataType::kInt8, DataType::kFloat32}) {
+    for (const int64_t length : {4, 15, 16, 17, 33, 64, 131}) {
+      for (const int64_t planes : {2, 3}) {
+        const OwnedTensor x = RandomTensor(random_, type, {2, planes, length}, -99, 99);
+        EXPECT_TRUE(KernelMatchesReference(MakeOp(Transpose{}), {x, Int64s({0, 2, 1})}));
+      }
+    }
+  }
+}
+
 TEST_F(CopyTest, SliceKernel) {
   for (int round = 0; round < kRounds; ++round) {
     const OwnedTensor x = AnyTensor();

@@ -42,7 +42,7 @@ class ProductTest : public testing::TestWithParam<Form> {
     const DataType type = real_input             ? DataType::kFloat32
                           : form == Form::kInt16 ? DataType::kInt16
                                                  : DataType::kInt8;
-    std::vector<Operand> operands(6);
+    std::vector<Operand> operands(7);
     operands[0] = real_input ? RandomTensor(random_, type, x, -1, 2) : Codes(type, x);
     operands[1] = form == Form::kFloat ? RandomTensor(random_, type, w) : Codes(DataType::kInt8, w);
     const double spread = std::sqrt(depth + 1.0);
@@ -61,9 +61,10 @@ class ProductTest : public testing::TestWithParam<Form> {
       const Fact x_fact = Fact::OfConstant(*operands[0].tensor);
       const Fact w_fact = Fact::OfConstant(*operands[1].tensor);
       const std::vector<const Fact*> facts = {&x_fact, &w_fact};
-      operands[5] =
+      operands[6] =
           RandomTensor(random_, type, InferOutputs(*MakeOp(product), facts, 1)->front().sizes());
     }
+    if (!operands[6].tensor) operands.resize(5);
     const bool constant = always_constant_ || Between(0, 3) > 0;
     for (const int index : {1, 2, 4}) operands[index].is_constant = constant;
     EXPECT_TRUE(KernelMatchesReference(MakeOp(std::move(product)), operands, tolerance));
