@@ -44,18 +44,15 @@ class StopSignals {
   sigset_t signals_;
 };
 
-// With one core, another thread could only take turns with the poller, so more runs stay on it.
-std::chrono::microseconds QuickRun() {
-  return std::chrono::microseconds(UsableCores() == 1 ? 500 : 40);
-}
-
 size_t LargestMessage(const WireLimits& limits) {
   return limits.tensor_bytes + limits.header_bytes;
 }
 
-// No one model's queue may take the whole budget.
-QueueLimits WithinBudget(QueueLimits limits, size_t budget) {
+QueueLimits ForThisMachine(QueueLimits limits, size_t budget) {
+  // No one model's queue may take the whole budget.
   limits.bytes = std::min(limits.bytes, budget / 4);
+  // With one core, another thread could only take turns with the poller, so more runs stay on it.
+  limits.quick_run = std::chrono::microseconds(UsableCores() == 1 ? 500 : 40);
   return limits;
 }
 
@@ -69,11 +66,11 @@ class Server {
         workers_(std::make_unique<ThreadPool>(options.threads)),
         helpers_(std::make_unique<ThreadPool>(options.grpc_threads)),
         loader_(std::make_unique<ThreadPool>(1)),
-        scheduler_(*workers_, &budget_, {.limits = options.run, .quick_run = QuickRun()}),
+        scheduler_(*workers_, &budget_, options.run),
         repository_(options.repository,
                     {.runtime = {.pool = workers_.get(), .budget = &budget_},
                      .run_limits = options.run,
-                     .queue_limits = WithinBudget(options.queue, memory_.budget)}) {}
+                     .queue_limits = ForThisMachine(options.queue, memory_.budget)}) {}
 
   // Calls end first, then the threads that served them, and only then what those threads use.
   ~Server() {

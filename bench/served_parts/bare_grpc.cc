@@ -3,6 +3,7 @@
 #include <absl/synchronization/mutex.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/server_builder.h>
+#include <malloc.h>
 
 #include <cstdint>
 #include <string>
@@ -50,7 +51,10 @@ class Exchange {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  // As in Tenon: Debian's Abseil would otherwise slow every one of gRPC's locks.
+  // As in Tenon: otherwise each of gRPC's locks is slow, and each large message faults its pages
+  // in.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Shared shared = {.bytes = std::string(std::stoul(argv[2]), 'x')};
   grpc::ServerBuilder builder;

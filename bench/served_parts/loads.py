@@ -14,12 +14,7 @@ from tritonclient.utils import np_to_triton_dtype
 from .servers import LOAD_CORE, Rig, Server, pinned, trivial
 
 MODEL_INFER = "/inference.GRPCInferenceService/ModelInfer"
-
-
-@dataclass(frozen=True)
-class Speed:
-    rate: float  # Replies a second.
-    cpu_us: float  # The server's, for each reply.
+TRIAL_CALLS = 1  # That `tenon bench` makes before its load.
 
 
 @dataclass(frozen=True)
@@ -57,15 +52,15 @@ class H2load:
         self._body = rig.scratch / "body"
         self._server, self._call, self._in_flight = server, call, in_flight
         self._rate = 0.0
-        self._send(in_flight)
+        if self._send(in_flight) > 100 * in_flight:
+            self._send(self._rate / 10)  # So few calls give a poor guess at the rate.
 
-    def __call__(self, seconds: float) -> Speed:
-        if self._rate * seconds > 10 * self._in_flight:
-            self._send(self._rate * seconds / 5)  # For a better guess at the rate.
+    def __call__(self, seconds: float) -> float:
+        """Replies a second."""
         return self._send(self._rate * seconds)
 
     # A count, since the end of a duration would leave the server with calls to finish.
-    def _send(self, about: float) -> Speed:
+    def _send(self, about: float) -> float:
         call, connections = self._call, min(4, self._in_flight)
         count = max(1, round(about / self._in_flight)) * self._in_flight
         self._body.write_bytes(b"\0" + len(call.message).to_bytes(4, "big") + call.message)
@@ -76,16 +71,14 @@ class H2load:
             *(f"--requests={count}", f"--clients={connections}"),
             f"--max-concurrent-streams={self._in_flight // connections}",
         )
-        before = self._server.cpu_seconds()
         report = subprocess.check_output(command, text=True)
-        cpu = self._server.cpu_seconds() - before
         # h2load cannot see a gRPC status, but a call that failed brings no data.
         received = int(re.findall(r"\((\d+)\) data", report)[0])
         if received < count * call.reply_bytes or received % count != 0:
             raise SystemExit(f"some calls failed:\n{report}")
         time, unit = re.findall(r"finished in ([\d.]+)(\w+),", report)[0]
         self._rate = count / (float(time) * {"s": 1, "ms": 1e-3, "us": 1e-6}[unit])
-        return Speed(self._rate, 1e6 * cpu / count)
+        return self._rate
 
 
 def trivial_load(rig: Rig, size: int) -> list[str]:
@@ -96,6 +89,7 @@ def trivial_load(rig: Rig, size: int) -> list[str]:
 
 
 def start_bench(rig: Rig, server: Server, *flags: object) -> subprocess.Popen:
+    """`tenon bench`, for the streams, TLS, .npy files and latencies that h2load is no good for."""
     command = [rig.programs / "tenon", "bench", "--server", server.address, "--json", *flags]
     return subprocess.Popen(pinned(LOAD_CORE, *command), stdout=subprocess.PIPE)
 
@@ -107,18 +101,17 @@ def report_of(bench: subprocess.Popen, may_fail: bool = False) -> dict[str, Any]
     return dict(json.loads(text))
 
 
-def bench(rig: Rig, server: Server, *flags: object) -> Speed:
-    """`tenon bench`, for the streams, TLS and .npy files that h2load is no good for."""
+def bench_rate(rig: Rig, server: Server, *flags: object) -> float:
+    return float(report_of(start_bench(rig, server, *flags))["throughput"])
+
+
+def cpu_us_per_reply(rig: Rig, server: Server, *flags: object) -> float:
     before = server.cpu_seconds()
     report = report_of(start_bench(rig, server, *flags, "--warmup=0"))
-    # It also makes one trial call.
-    return Speed(
-        report["throughput"], 1e6 * (server.cpu_seconds() - before) / (report["requests"] + 1)
-    )
+    return float(1e6 * (server.cpu_seconds() - before) / (report["requests"] + TRIAL_CALLS))
 
 
-def in_turns(rounds: int, *loads: Callable[[], Speed]) -> list[Speed]:
-    """The median round of each, so that a slow spell of the machine falls on all alike."""
-    results = [[load() for load in loads] for _ in range(rounds)]
-    by_load = zip(*results, strict=True)
-    return [sorted(each, key=lambda speed: speed.rate)[rounds // 2] for each in by_load]
+def in_turns(rounds: int, *loads: Callable[[], float]) -> list[float]:
+    """The highest rate of each, since whatever else the machine does can only lower one."""
+    rates = [[load() for load in loads] for _ in range(rounds)]
+    return [max(each) for each in zip(*rates, strict=True)]

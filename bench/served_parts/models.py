@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import engines
 import other_engines
 import reference
 
-from .loads import Call, H2load, in_turns, report_of, start_bench, trivial_load
+from .loads import Call, H2load, bench_rate, in_turns, report_of, start_bench, trivial_load
 from .servers import SERVER_CORE, Rig, Server, pinned
 
 IN_FLIGHT = 32
@@ -30,10 +31,11 @@ def _input_flags(rig: Rig, model: Path, options: argparse.Namespace) -> list[str
     return reference.input_flags(_feeds(model, options), folder)
 
 
-def _run_ms(rig: Rig, model: Path, options: argparse.Namespace) -> float:
-    """Tenon's time for one run, with no server."""
+def _timer(rig: Rig, model: Path, options: argparse.Namespace) -> Callable[[], float]:
+    """Gives Tenon's milliseconds for one run, with no server."""
     command = pinned(SERVER_CORE, rig.programs / "tenon", "bench", model)
-    return engines.time_tenon(command + _input_flags(rig, model, options), options.seconds)
+    command += _input_flags(rig, model, options)
+    return partial(engines.time_tenon, command, options.seconds / 2)
 
 
 def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
@@ -42,15 +44,14 @@ def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
     runs = [reference.own_engine(model).bind(feeds)]
     if options.all_rivals:
         runs += other_engines.bind_all(model, feeds, 1, expected).values()
-    engine_ms = min(engines.time_engine(run, options.seconds) for run in runs)
-    run_ms = _run_ms(rig, model, options)
+    run_alone = _timer(rig, model, options)
     sizes = sum(each.nbytes for each in feeds.values()), sum(each.nbytes for each in expected)
     with (
         rig.tenon(model) as tenon,
         rig.triton([sizes[1]]) as triton,
         rig.bare_grpc(sizes[1]) as bare,
     ):
-        loads = [
+        loads: list[Callable[[], float]] = [
             partial(H2load(rig, server, call, IN_FLIGHT), seconds)
             for server, call, seconds in [
                 (tenon, Call.infer(model.stem, feeds, sizes[1]), options.seconds),
@@ -58,7 +59,10 @@ def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
                 (bare, Call.bare(*sizes), options.seconds / 2),
             ]
         ]
-        ours, triton_ms, grpc_ms = (1000 / each.rate for each in in_turns(options.rounds, *loads))
+        loads.append(lambda: 1000 / run_alone())
+        loads.append(lambda: 1000 / min(engines.time_engine(r, options.seconds / 4) for r in runs))
+        times = [1000 / rate for rate in in_turns(options.rounds, *loads)]
+    ours, triton_ms, grpc_ms, run_ms, engine_ms = times
     rival = triton_ms + engine_ms
     print(
         f"| {model.stem} | {1000 / ours:,.{int(ours > 10)}f} | {ours:.3g} | {triton_ms:.3g}",
@@ -80,7 +84,7 @@ def models(rig: Rig, options: argparse.Namespace) -> None:
 
 def _capacity(rig: Rig, server: Server, load: list[str], seconds: float) -> float:
     flags = [*load, f"--concurrency={IN_FLIGHT}", f"--warmup={2 * IN_FLIGHT}"]
-    return float(report_of(start_bench(rig, server, *flags, f"--duration={seconds}"))["throughput"])
+    return bench_rate(rig, server, *flags, f"--duration={seconds}")
 
 
 def overload(rig: Rig, options: argparse.Namespace) -> None:
@@ -107,7 +111,7 @@ def overload(rig: Rig, options: argparse.Namespace) -> None:
 
 def fairness(rig: Rig, options: argparse.Namespace) -> None:
     (small, large), seconds = options.fairness, 12 * options.seconds
-    small_ms, large_ms = (_run_ms(rig, model, options) for model in (small, large))
+    small_ms, large_ms = (_timer(rig, model, options)() for model in (small, large))
     small_load, large_load = ([m.stem, *_input_flags(rig, m, options)] for m in (small, large))
     with rig.tenon(small, large) as server:
         flags = [f"--concurrency={IN_FLIGHT}", f"--duration={seconds + 1}", "--warmup=0"]

@@ -6,7 +6,16 @@ import subprocess
 from functools import partial
 
 from .chart import latency_chart
-from .loads import Call, H2load, bench, in_turns, report_of, start_bench, trivial_load
+from .loads import (
+    Call,
+    H2load,
+    bench_rate,
+    cpu_us_per_reply,
+    in_turns,
+    report_of,
+    start_bench,
+    trivial_load,
+)
 from .servers import Rig
 
 # Bytes in and out: a few numbers, a float image to classify, and an image to enlarge.
@@ -32,7 +41,7 @@ def calls(rig: Rig, options: argparse.Namespace) -> None:
                     (triton, Call.trivial),
                 ]
             ]
-            ours, floor, rival = (speed.rate for speed in in_turns(options.rounds, *loads))
+            ours, floor, rival = in_turns(options.rounds, *loads)
             print(
                 f"| {shape[0]:,}, {shape[1]:,} | {in_flight} | {ours:,.0f} | {floor:,.0f}",
                 f"| {ours / floor:.0%} | {rival:,.0f} | {ours / rival:.2f}x |",
@@ -47,10 +56,10 @@ def stream(rig: Rig, options: argparse.Namespace) -> None:
         for in_flight in (1, 32):
             flags = [*common, f"--concurrency={in_flight}", f"--duration={options.seconds}"]
             loads = [
-                partial(bench, rig, server, *flags, f"--protocol={protocol}")
+                partial(bench_rate, rig, server, *flags, f"--protocol={protocol}")
                 for server, protocol in [(tenon, "oip"), (triton, "oip"), (tenon, "tenon")]
             ]
-            ours, rival, own = (speed.rate for speed in in_turns(options.rounds, *loads))
+            ours, rival, own = in_turns(options.rounds, *loads)
             print(
                 f"| {in_flight} | {ours:,.0f} | {rival:,.0f} | {ours / rival:.2f}x | {own:,.0f} |"
             )
@@ -78,8 +87,8 @@ def ways(rig: Rig, options: argparse.Namespace) -> None:
             for size in SIZES.values():
                 in_flight = min(32, max(1, (32 << 20) // size))
                 load = [*trivial_load(rig, size), f"--concurrency={in_flight}"]
-                speed = bench(rig, secure if "TLS" in extra else plain, *load, *flags)
-                cells.append(f"{speed.cpu_us:,.{int(speed.cpu_us < 100)}f}")
+                cpu_us = cpu_us_per_reply(rig, secure if "TLS" in extra else plain, *load, *flags)
+                cells.append(f"{cpu_us:,.{int(cpu_us < 100)}f}")
             print(f"| `{protocol}` {kind}{extra} |", " | ".join(cells), "|")
 
 

@@ -55,10 +55,14 @@ class ModelStats {
                      std::chrono::steady_clock::time_point now, const Timing& timing, int64_t rows);
   void RecordFailure(absl::StatusCode code, std::chrono::nanoseconds total = {});
   void RecordRun(int requests);
-  void AddWaiting(int64_t change) { waiting_.fetch_add(change, std::memory_order_relaxed); }
+  void AddWaiting(int64_t requests, int64_t bytes) {
+    waiting_.fetch_add(requests, std::memory_order_relaxed);
+    waiting_bytes_.fetch_add(bytes, std::memory_order_relaxed);
+  }
 
   Totals Read() const;
   int64_t waiting() const { return waiting_.load(std::memory_order_relaxed); }
+  int64_t waiting_bytes() const { return waiting_bytes_.load(std::memory_order_relaxed); }
 
  private:
   struct alignas(kAlignment) Shard : ModelCounts<std::atomic<uint64_t>> {};
@@ -67,6 +71,7 @@ class ModelStats {
 
   std::array<Shard, 16> shards_;
   std::atomic<int64_t> waiting_ = 0;
+  std::atomic<int64_t> waiting_bytes_ = 0;
 };
 
 }  // namespace tenon

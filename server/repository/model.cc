@@ -132,8 +132,9 @@ absl::StatusOr<ModelHandle> LoadModel(const std::string& name, int64_t version,
              "config.pbtxt"));
   TENON_RETURN_IF_ERROR(AddLabels(files, model));
   TENON_RETURN_IF_ERROR(WarmUp(model, options));
-  model.queue = std::make_unique<ModelQueue>(model.network.get(), *model.stats,
-                                             LimitsOf(model, options.queue_limits));
+  model.queues = std::make_unique<ModelQueues>(*model.network, *model.stats,
+                                               LimitsOf(model, options.queue_limits),
+                                               options.runtime.pool->workers());
   model.load_time = Clock::now() - start;
   return std::make_shared<const Model>(std::move(model));
 }

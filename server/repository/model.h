@@ -12,7 +12,7 @@
 #include "server/repository/config.h"
 #include "server/repository/scan.h"
 #include "server/repository/signature.h"
-#include "server/scheduler/model_queue.h"
+#include "server/scheduler/scheduler.h"
 
 namespace tenon {
 
@@ -29,7 +29,7 @@ struct Model {
 
   // Shared with the model that this one replaced, so that counters carry on.
   std::shared_ptr<ModelStats> stats;
-  std::unique_ptr<ModelQueue> queue;
+  std::unique_ptr<ModelQueues> queues;
 };
 
 using ModelHandle = std::shared_ptr<const Model>;

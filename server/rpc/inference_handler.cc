@@ -136,7 +136,7 @@ class InferenceHandler final : public Handler {
     const Clock::time_point start_by = exchange.start_by;
     const Clock::time_point finish_by = exchange.finish_by;
     exchange.finish_by = std::min(finish_by, deadline_);
-    if (backend_.scheduler.Submit(*exchange.model->queue, exchange)) {
+    if (backend_.scheduler.Submit(*exchange.model->queues, exchange)) {
       Conclude(exchange, AnswerOf(exchange));
       return Deliver(exchange);
     }
@@ -151,7 +151,7 @@ class InferenceHandler final : public Handler {
       exchange.timer = nullptr;
       if (finish_by <= start_by) {
         Abandon(exchange, absl::DeadlineExceededError("the request's timeout expired"));
-      } else if (backend_.scheduler.Withdraw(*exchange.model->queue, exchange)) {
+      } else if (backend_.scheduler.Withdraw(*exchange.model->queues, exchange)) {
         TakeBack(exchange);
         Conclude(exchange, {.status = QueueTimeout()});
       } else {
@@ -163,7 +163,7 @@ class InferenceHandler final : public Handler {
 
   void Abandon(Exchange& exchange, const absl::Status& status) {
     if (exchange.answer) return;
-    if (backend_.scheduler.Cancel(*exchange.model->queue, exchange)) TakeBack(exchange);
+    if (backend_.scheduler.Cancel(*exchange.model->queues, exchange)) TakeBack(exchange);
     Conclude(exchange, {.status = status});
   }
 

@@ -41,25 +41,31 @@ void Poller::AnnouncePhase() {
   });
 }
 
-void Poller::FlushSoon(Call& call) {
-  if (unflushed_.empty()) flush_by_ = Clock::now() + kLongestWaitForFlush;
-  unflushed_.push_back(&call);
-}
-
 void Poller::Run() {
   for (int i = 0; i < kListeningCalls; ++i) Call::Listen(*this);
   void* tag = nullptr;
   bool ok = false;
+  const auto handle = [&] { static_cast<Event*>(tag)->Happen(ok); };
+  Clock::time_point flush_by;
   // Some calls are always listening, until the server shuts down.
   while (!calls_.empty()) {
-    const gpr_timespec wait =
-        unflushed_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : gpr_time_0(GPR_CLOCK_MONOTONIC);
+    const bool must_flush = has_unflushed();
+    const gpr_timespec wait = (must_flush ? gpr_time_0 : gpr_inf_future)(GPR_CLOCK_MONOTONIC);
     const bool idle = queue_->AsyncNext(&tag, &ok, wait) != grpc::CompletionQueue::GOT_EVENT;
-    if (!idle) static_cast<Event*>(tag)->Happen(ok);
-    if (!unflushed_.empty() && (idle || Clock::now() >= flush_by_)) {
-      for (Call* call : std::exchange(unflushed_, {})) call->Flush();
+    // A lone call has no answer for its own to share a packet with.
+    if (!idle) inference_calls_ > 1 ? held_sends_.During(handle) : handle();
+    if (must_flush) {
+      if (idle || Clock::now() >= flush_by) Flush();
+    } else if (has_unflushed()) {
+      flush_by = Clock::now() + kLongestWaitForFlush;
     }
   }
+  held_sends_.Push();
+}
+
+void Poller::Flush() {
+  held_sends_.Push();
+  for (Call* call : std::exchange(unflushed_, {})) call->Flush();
 }
 
 void Poller::Happen(bool) {

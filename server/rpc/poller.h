@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/rpc/call.h"
+#include "server/rpc/held_sends.h"
 
 namespace tenon {
 
@@ -38,11 +39,13 @@ class Poller final : private Event {
   void Add(Call& call) { calls_.insert(&call); }
   void Remove(Call& call) { calls_.erase(&call); }
   // Flushes the call once no event is left, or a moment has passed.
-  void FlushSoon(Call& call);
+  void FlushSoon(Call& call) { unflushed_.push_back(&call); }
   void CountInferenceCalls(int change) { inference_calls_ += change; }
 
  private:
   void Run();
+  bool has_unflushed() const { return !unflushed_.empty() || !held_sends_.empty(); }
+  void Flush();
   // Runs the posted tasks.
   void Happen(bool ok) override;
 
@@ -53,7 +56,7 @@ class Poller final : private Event {
   absl::flat_hash_set<Call*> calls_;
   std::atomic<int> inference_calls_ = 0;
   std::vector<Call*> unflushed_;
-  Clock::time_point flush_by_;
+  HeldSends held_sends_;
 
   std::mutex mutex_;
   std::vector<Call::Task> posted_;  // The alarm is set while there are any.

@@ -29,6 +29,8 @@ class BatchAdvisor {
     int64_t samples = 0;
   };
 
+  bool MayDouble(size_t level) const;
+
   std::array<Cost, 6> costs_;  // Of 1, 2, 4, ... 32 requests.
   uint64_t choices_ = 0;
 };

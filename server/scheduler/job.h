@@ -42,12 +42,14 @@ class Job {
   friend class Batch;
   friend class ModelQueue;
   friend class Scheduler;
+  friend class Team;
 
   // Gives the job back, on one of the pool's threads.
   virtual void Done() = 0;
 
   std::atomic<bool> cancelled_ = false;
   Clock::time_point submitted_;
+  size_t team_ = 0;
   // It was in a batch that failed, and may be the cause.
   bool runs_alone_ = false;
   // Set while it waits.

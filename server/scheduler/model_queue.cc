@@ -20,13 +20,15 @@ bool CanFinish(const Job& job, Clock::time_point now, std::chrono::nanoseconds e
 }  // namespace
 
 absl::Status ModelQueue::Add(Job& job) {
-  if (waiting_.size() >= limits_.requests) {
+  const size_t requests = stats_.waiting();
+  const size_t bytes = stats_.waiting_bytes();
+  if (requests >= limits_.requests) {
     return absl::UnavailableError(
-        absl::StrCat("the model's queue is full: it holds ", waiting_.size(), " requests"));
+        absl::StrCat("the model's queue is full: it holds ", requests, " requests"));
   }
-  if (!waiting_.empty() && waiting_bytes_ + job.input_bytes() > limits_.bytes) {
-    return absl::UnavailableError(absl::StrCat("the model's queue is full: it holds ",
-                                               waiting_bytes_, " bytes of ", limits_.bytes));
+  if (requests > 0 && bytes + job.input_bytes() > limits_.bytes) {
+    return absl::UnavailableError(
+        absl::StrCat("the model's queue is full: it holds ", bytes, " bytes of ", limits_.bytes));
   }
   Insert(job, waiting_.end());
   return absl::OkStatus();
@@ -40,16 +42,14 @@ void ModelQueue::Retry(Job& job) {
 
 void ModelQueue::Insert(Job& job, Waiting::iterator place) {
   job.place_ = waiting_.emplace_hint(place, job.priority, &job);
-  waiting_bytes_ += job.input_bytes();
-  stats_.AddWaiting(1);
+  stats_.AddWaiting(1, static_cast<int64_t>(job.input_bytes()));
 }
 
 bool ModelQueue::Remove(Job& job) {
   if (!job.place_) return false;
   waiting_.erase(*job.place_);
   job.place_.reset();
-  waiting_bytes_ -= job.input_bytes();
-  stats_.AddWaiting(-1);
+  stats_.AddWaiting(-1, -static_cast<int64_t>(job.input_bytes()));
   return true;
 }
 
@@ -73,6 +73,17 @@ Jobs ModelQueue::Take(Clock::time_point now, int threads, Jobs& expired) {
   jobs.resize(count);
   for (Job* job : jobs) Remove(*job);
   return jobs;
+}
+
+bool ModelQueue::IsQuick(const Job& job) const {
+  return job.input_bytes() < quick_below_.load(std::memory_order_relaxed);
+}
+
+void ModelQueue::NoteSpeed(const Batch& batch) {
+  const Job& job = *batch.jobs().front();
+  const bool quick = batch.status().ok() && batch.compute_time() < limits_.quick_run;
+  if (quick == IsQuick(job)) return;
+  quick_below_.store(quick ? job.input_bytes() + 1 : 0, std::memory_order_relaxed);
 }
 
 absl::Status ModelQueue::CheckInTime(const Job& job, Clock::time_point now) const {

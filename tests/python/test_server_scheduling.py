@@ -176,6 +176,28 @@ def test_a_stream_at_its_cap_is_not_read(folder, cap):
         assert all(arrays([stream.receive()])["y"] == 1 for _ in range(10))
 
 
+def test_many_threads_all_get_work_and_share_one_queue_limit(folder):
+    threads, room = 20, 50
+    with (
+        running_server(folder, f"--threads={threads}", f"--max-queue-requests={room}") as server,
+        Client(server.address) as client,
+    ):
+        with client.stream() as stream:
+            stream.send(*[request("spin", FOREVER)] * room)
+            stream.sync()
+            wait_for_depth(server, "spin", room - threads)
+            stream.send(*[request("spin", FOREVER)] * threads)
+            stream.sync()
+            with fails(Code.UNAVAILABLE, f"holds {room} requests"):
+                client.infer("spin", ONE)
+            assert "y" in client.infer("double", X)
+        wait_for_depth(server, "spin", 0)
+        with client.stream() as stream:
+            stream.send(*[request("spin", np.int64(i), id=str(i)) for i in range(room)])
+            for reply in (stream.receive() for _ in range(room)):
+                assert arrays([reply])["y"] == int(reply.id)
+
+
 def test_a_client_that_does_not_read_stops_being_read(folder):
     flags = ["--max-stream-bytes=4MiB", "--max-stream-requests=4"]
     with running_server(folder, *flags) as server, Client(server.address) as client:

@@ -35,6 +35,21 @@ TEST(BatchAdvisorTest, MergesOnlyWhereThatIsFasterAndFollowsAChange) {
             4);
 }
 
+TEST(BatchAdvisorTest, KeepsBatchesOfASlowModelSmallUnlessTheyCostLittleMore) {
+  const auto largest_choice = [](microseconds (*cost)(size_t)) {
+    BatchAdvisor advisor;
+    size_t largest = 0;
+    for (int i = 0; i < 1000; ++i) {
+      const size_t size = advisor.Choose(100);
+      advisor.Record(size, 1000 * size, cost(size));
+      largest = std::max(largest, size);
+    }
+    return largest;
+  };
+  EXPECT_EQ(largest_choice([](size_t n) { return microseconds(10'000 + 40'000 * n); }), 2);
+  EXPECT_EQ(largest_choice([](size_t n) { return microseconds(50'000 + 1000 * n); }), 32);
+}
+
 class ModelQueueTest : public testing::Test {
  protected:
   struct TestJob : Job {
