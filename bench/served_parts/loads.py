@@ -106,6 +106,7 @@ def bench_rate(rig: Rig, server: Server, *flags: object) -> float:
 
 
 def cpu_us_per_reply(rig: Rig, server: Server, *flags: object) -> float:
+    report_of(start_bench(rig, server, *flags, "--warmup=0"))  # The heap grows to its size.
     before = server.cpu_seconds()
     report = report_of(start_bench(rig, server, *flags, "--warmup=0"))
     return float(1e6 * (server.cpu_seconds() - before) / (report["requests"] + TRIAL_CALLS))

@@ -93,9 +93,9 @@ void Call::Flush() {
 }
 
 void Call::OnArrival(bool ok) {
-  if (!ok) return;  // The server has shut down.
+  poller_.NoteArrival(ok);
+  if (!ok) return;
   Hold();
-  Listen(poller_);
   if (const absl::Status refusal = Admit(); !refusal.ok()) {
     if (route_ != nullptr && route_->kind == Route::kInference) {
       backend().unrouted.RecordFailure(refusal.code());

@@ -7,6 +7,7 @@ namespace {
 
 // A burst of more calls than this waits briefly inside gRPC.
 constexpr int kListeningCalls = 64;
+constexpr int kCallsReplacedLate = 8;
 constexpr std::chrono::microseconds kLongestWaitForFlush(200);
 
 }  // namespace
@@ -41,8 +42,24 @@ void Poller::AnnouncePhase() {
   });
 }
 
+// While there are plenty, a listening call is replaced only after its answer, which it would delay.
+void Poller::NoteArrival(bool arrived) {
+  --listening_;
+  has_shut_down_ = has_shut_down_ || !arrived;
+  ListenUpTo(kListeningCalls - kCallsReplacedLate);
+}
+
+void Poller::Remove(Call& call) {
+  calls_.erase(&call);
+  ListenUpTo(kListeningCalls);
+}
+
+void Poller::ListenUpTo(int calls) {
+  for (; listening_ < calls && !has_shut_down_; ++listening_) Call::Listen(*this);
+}
+
 void Poller::Run() {
-  for (int i = 0; i < kListeningCalls; ++i) Call::Listen(*this);
+  ListenUpTo(kListeningCalls);
   void* tag = nullptr;
   bool ok = false;
   const auto handle = [&] { static_cast<Event*>(tag)->Happen(ok); };

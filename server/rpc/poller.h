@@ -37,13 +37,16 @@ class Poller final : private Event {
   const Routes& routes() const { return routes_; }
   Backend& backend() const { return backend_; }
   void Add(Call& call) { calls_.insert(&call); }
-  void Remove(Call& call) { calls_.erase(&call); }
+  // A call has stopped listening: it has arrived, or the server has shut down.
+  void NoteArrival(bool arrived);
+  void Remove(Call& call);
   // Flushes the call once no event is left, or a moment has passed.
   void FlushSoon(Call& call) { unflushed_.push_back(&call); }
   void CountInferenceCalls(int change) { inference_calls_ += change; }
 
  private:
   void Run();
+  void ListenUpTo(int calls);
   bool has_unflushed() const { return !unflushed_.empty() || !held_sends_.empty(); }
   void Flush();
   // Runs the posted tasks.
@@ -54,6 +57,8 @@ class Poller final : private Event {
   const Routes& routes_;
   Backend& backend_;
   absl::flat_hash_set<Call*> calls_;
+  int listening_ = 0;
+  bool has_shut_down_ = false;
   std::atomic<int> inference_calls_ = 0;
   std::vector<Call*> unflushed_;
   HeldSends held_sends_;

@@ -17,6 +17,11 @@ bool CanFinish(const Job& job, Clock::time_point now, std::chrono::nanoseconds e
   return now + expected + expected / 4 < job.finish_by;
 }
 
+absl::Status Overloaded() {
+  return absl::DeadlineExceededError(
+      "the server is overloaded, and cannot finish all its requests before their deadlines");
+}
+
 }  // namespace
 
 absl::Status ModelQueue::Add(Job& job) {
@@ -54,9 +59,11 @@ bool ModelQueue::Remove(Job& job) {
 }
 
 Jobs ModelQueue::Take(Clock::time_point now, int threads, Jobs& expired) {
+  if (!waiting_.empty()) pace_.BeginTurn(now, waiting_.begin()->second->submitted_, threads);
   while (!waiting_.empty()) {
     Job& first = *waiting_.begin()->second;
     first.status = CheckInTime(first, now);
+    if (first.status.ok() && CrowdsOutOthers(first, now)) first.status = Overloaded();
     if (first.status.ok()) break;
     Remove(first);
     expired.push_back(&first);
@@ -72,6 +79,7 @@ Jobs ModelQueue::Take(Clock::time_point now, int threads, Jobs& expired) {
   }
   jobs.resize(count);
   for (Job* job : jobs) Remove(*job);
+  pace_.CountStarted(count);
   return jobs;
 }
 
@@ -89,12 +97,19 @@ void ModelQueue::NoteSpeed(const Batch& batch) {
 absl::Status ModelQueue::CheckInTime(const Job& job, Clock::time_point now) const {
   if (job.cancelled_) return absl::CancelledError("the request was cancelled");
   if (now >= std::min(job.start_by, job.finish_by)) return QueueTimeout();
-  // Under overload, every job would otherwise start as its time runs out, and none would finish.
   if (waiting_.size() > 1 && !CanFinish(job, now, advisor_.Expected(1, job.input_bytes()))) {
-    return absl::DeadlineExceededError(
-        "the server is overloaded, and the request could not have finished before its deadline");
+    return Overloaded();
   }
   return absl::OkStatus();
+}
+
+// If the last job's turn would come too late, one job must fail in any case. Giving up the one with
+// the least time left lets the others start early. Otherwise each would start as its time ran out,
+// and few would finish.
+bool ModelQueue::CrowdsOutOthers(const Job& first, Clock::time_point now) const {
+  const Job& last = *waiting_.rbegin()->second;
+  return &last != &first && first.priority == last.priority && first.finish_by <= last.finish_by &&
+         !CanFinish(last, now, pace_.time_per_job() * waiting_.size());
 }
 
 Jobs ModelQueue::FindMergeable(Clock::time_point now, size_t most) const {

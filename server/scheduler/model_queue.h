@@ -10,6 +10,7 @@
 
 #include "server/scheduler/batch.h"
 #include "server/scheduler/batch_advisor.h"
+#include "server/scheduler/pace.h"
 
 namespace tenon {
 
@@ -55,6 +56,7 @@ class alignas(kAlignment) ModelQueue {
 
   void Insert(Job& job, Waiting::iterator place);
   absl::Status CheckInTime(const Job& job, Clock::time_point now) const;
+  bool CrowdsOutOthers(const Job& first, Clock::time_point now) const;
   Jobs FindMergeable(Clock::time_point now, size_t most) const;
   bool has_work() const { return !waiting_.empty() || !paused_.empty(); }
 
@@ -64,6 +66,7 @@ class alignas(kAlignment) ModelQueue {
 
   Waiting waiting_;  // By priority, then arrival.
   BatchAdvisor advisor_;
+  Pace pace_;
   // Inputs of fewer bytes than this have been quick to run.
   std::atomic<size_t> quick_below_ = 0;
 
@@ -71,6 +74,7 @@ class alignas(kAlignment) ModelQueue {
   std::deque<std::unique_ptr<Batch>> paused_;
   // The thread time that it has had, on the team's own scale.
   std::chrono::nanoseconds service_{0};
+  std::atomic<int> jobs_ = 0;  // Waiting or running. Read without the lock.
 };
 
 }  // namespace tenon

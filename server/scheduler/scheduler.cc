@@ -66,7 +66,9 @@ size_t Scheduler::ChooseTeam() const {
 }
 
 bool Scheduler::RunHere(ModelQueue& queue, Job& job) {
-  if (!queue.IsQuick(job) || !teams_[job.team_].has_free_thread()) return false;
+  // It may pass other models' long runs, but not the jobs that wait for its own.
+  const bool must_wait = queue.jobs_ > 0 && !teams_[job.team_].has_free_thread();
+  if (must_wait || !queue.IsQuick(job)) return false;
   RunOptions limits = limits_;
   // This thread is not one of the pool's, so with helpers there would be one too many.
   limits.takes_help = false;

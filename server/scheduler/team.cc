@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds kTimeSlice(1);
 absl::Status Team::Add(ModelQueue& queue, Job& job) {
   std::unique_lock lock(mutex_);
   TENON_RETURN_IF_ERROR(queue.Add(job));
-  ++jobs_;
+  Count(queue, 1);
   UpdateReady(queue);
   if (!has_free_thread()) return absl::OkStatus();
   ++workers_;
@@ -27,7 +27,7 @@ absl::Status Team::Add(ModelQueue& queue, Job& job) {
 bool Team::Withdraw(ModelQueue& queue, Job& job) {
   const std::lock_guard lock(mutex_);
   if (!queue.Remove(job)) return false;
-  --jobs_;
+  Count(queue, -1);
   UpdateReady(queue);
   return true;
 }
@@ -44,7 +44,6 @@ void Team::Work() {
     } else {
       --workers_;
     }
-    jobs_ -= static_cast<int>(finished.size());
     lock.unlock();
     // From here a model may be gone, unless `batch` holds one of its jobs.
     for (Job* job : std::exchange(finished, {})) job->Done();
@@ -60,6 +59,7 @@ void Team::Work() {
 
 std::unique_ptr<Batch> Team::NextBatch(ModelQueue& queue, Jobs& finished) {
   service_ = std::max(service_, queue.service_);
+  const size_t finished_before = finished.size();
   std::unique_ptr<Batch> batch;
   if (!queue.paused_.empty()) {
     batch = std::move(queue.paused_.front());
@@ -67,6 +67,7 @@ std::unique_ptr<Batch> Team::NextBatch(ModelQueue& queue, Jobs& finished) {
   } else if (Jobs jobs = queue.Take(Clock::now(), threads_, finished); !jobs.empty()) {
     batch = std::make_unique<Batch>(*queue.network_, std::move(jobs), limits_, budget_);
   }
+  Count(queue, -static_cast<int>(finished.size() - finished_before));
   UpdateReady(queue);
   return batch;
 }
@@ -86,6 +87,7 @@ void Team::Settle(ModelQueue& queue, std::unique_ptr<Batch> batch, Jobs& finishe
       job->status = batch->status();
       finished.push_back(job);
     }
+    Count(queue, -static_cast<int>(jobs.size()));
     if (jobs.size() == 1) queue.NoteSpeed(*batch);
     if (batch->status().ok()) queue.stats_.RecordRun(jobs.size());
     if (batch->status().ok() && (jobs.size() > 1 || queue.has_work())) {
@@ -93,6 +95,11 @@ void Team::Settle(ModelQueue& queue, std::unique_ptr<Batch> batch, Jobs& finishe
     }
   }
   UpdateReady(queue);
+}
+
+void Team::Count(ModelQueue& queue, int jobs) {
+  jobs_ += jobs;
+  queue.jobs_ += jobs;
 }
 
 void Team::UpdateReady(ModelQueue& queue) {

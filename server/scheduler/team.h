@@ -35,6 +35,7 @@ class alignas(kAlignment) Team {
   // These need the lock.
   std::unique_ptr<Batch> NextBatch(ModelQueue& queue, Jobs& finished);
   void Settle(ModelQueue& queue, std::unique_ptr<Batch> batch, Jobs& finished);
+  void Count(ModelQueue& queue, int jobs);
   void UpdateReady(ModelQueue& queue);
 
   ThreadPool& pool_;

@@ -108,6 +108,39 @@ TEST_F(ModelQueueTest, ShedsWhatCannotFinishOnlyWhileOthersWait) {
   EXPECT_TRUE(absl::IsDeadlineExceeded(jobs[1]->status));
 }
 
+TEST_F(ModelQueueTest, UnderOverloadJobsStartWithTimeToSpareButABurstThatFitsIsKept) {
+  // Runs now take far longer than they were measured to, as when other models share the threads.
+  constexpr microseconds kRun(1000);
+  const auto offer = [&](int jobs, Clock::time_point finish_by) {
+    // Shapes differ, so that none are merged.
+    for (int i = 0; i < jobs; ++i) Add({1, static_cast<int64_t>(jobs_.size() % 100)}, finish_by);
+  };
+  Clock::time_point now = now_;
+  offer(30, now + 40 * kRun);
+  for (int i = 0; i < 30; ++i, now += kRun) ASSERT_EQ(queue_.Take(now, 1, expired_).size(), 1);
+  EXPECT_TRUE(expired_.empty());
+  for (int i = 0; i < 200; ++i, now += kRun) {
+    offer(3, now + 20 * kRun);
+    const Jobs jobs = queue_.Take(now, 1, expired_);
+    ASSERT_EQ(jobs.size(), 1);
+    EXPECT_GT(jobs[0]->finish_by - now, 10 * kRun);
+  }
+}
+
+TEST(PaceTest, IgnoresOneLongRunAndForgetsAfterASilence) {
+  Pace pace;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point now = start;
+  for (int turn = 0; turn < 20; ++turn) {
+    pace.BeginTurn(now, start, 1);
+    pace.CountStarted(2);
+    EXPECT_EQ(pace.time_per_job(), microseconds(turn < 8 ? 0 : 50));
+    now += microseconds(turn == 10 ? 1'000'000 : 100);
+  }
+  pace.BeginTurn(now + microseconds(1000), now + microseconds(1000), 1);
+  EXPECT_EQ(pace.time_per_job(), microseconds(0));
+}
+
 TEST(MemoryPlanTest, StaysUnderTheLimitAndLetsTheLargestRequestThroughOneGibibyte) {
   constexpr size_t kLargest = size_t{272} << 20;
   for (size_t limit = 1; limit < size_t{1} << 50; limit *= 3) {
