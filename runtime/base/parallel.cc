@@ -25,6 +25,13 @@ bool IsInLongStreak() {
   return is_long;
 }
 
+std::byte* GrowScratch(Buffer& scratch, size_t bytes) {
+  if (scratch.data() == nullptr || scratch.size() < bytes) {
+    scratch = Buffer::Allocate(bytes).value();
+  }
+  return scratch.data();
+}
+
 }  // namespace
 
 void ParallelFor(ThreadPool* pool, int64_t count, int64_t cycles_per_item, RangeFunction body) {
@@ -51,10 +58,12 @@ void ParallelFor(ThreadPool* pool, int64_t count, int64_t cycles_per_item, Range
 
 std::byte* ThreadScratch(size_t bytes) {
   thread_local Buffer scratch;
-  if (scratch.data() == nullptr || scratch.size() < bytes) {
-    scratch = Buffer::Allocate(bytes).value();
-  }
-  return scratch.data();
+  return GrowScratch(scratch, bytes);
+}
+
+std::byte* OuterThreadScratch(size_t bytes) {
+  thread_local Buffer scratch;
+  return GrowScratch(scratch, bytes);
 }
 
 }  // namespace tenon

@@ -20,5 +20,7 @@ void ParallelFor(ThreadPool* pool, int64_t count, int64_t cycles_per_item, Range
 // This thread's own aligned, padded work space, valid until its next call. It is kept for the life
 // of the thread: ask for a cache-sized block, never for one that grows with a tensor.
 std::byte* ThreadScratch(size_t bytes);
+// Another, for a kernel that calls those that use the first.
+std::byte* OuterThreadScratch(size_t bytes);
 
 }  // namespace tenon

@@ -8,7 +8,8 @@ namespace tenon {
 // Turns an imported graph into the one that runs: channels-last, fused, and on integer operators.
 absl::StatusOr<Graph> Optimize(Graph graph);
 
-// Takes the branch of an If whose condition is known, and drops casts, views and slices that do nothing.
+// Takes the branch of an If whose condition is known, and drops casts, views and slices that do
+// nothing.
 Replacement Simplify(Rewriter& r, const Node& node);
 
 // Computes float16 and bfloat16 operators in float32.
@@ -35,6 +36,9 @@ Replacement FoldDequantize(Rewriter& r, const Node& node);
 
 // Finds layer normalisation, softmax, GELU and other activations in their spelled-out forms.
 Replacement FuseFormulas(Rewriter& r, const Node& node);
+
+// Joins the two products of attention with the scaling, mask and softmax between them.
+Replacement FuseAttention(Rewriter& r, const Node& node);
 
 // Folds padding, per-channel arithmetic and clamps into the products beside them.
 Replacement FuseIntoProducts(Rewriter& r, const Node& node);

@@ -32,10 +32,6 @@ absl::StatusOr<Graph> Rewriter::Rewrite(Graph graph, Rule rule) {
   return std::move(rewriter).Finish(graph.outputs);
 }
 
-bool Rewriter::HasOneReader(ValueId value) const {
-  return value != kNoValue && (value >= readers_.size() || readers_[value] <= 1);
-}
-
 ValueIds Rewriter::Repeat(const Node& node, const ValueIds& inputs) {
   return AddOp(node.op, inputs, static_cast<int>(node.outputs.size()));
 }

@@ -45,7 +45,8 @@ class Rewriter : public GraphBuilder {
   Match<A> OnlyFrom(ValueId value) const {
     return HasOneReader(value) ? From<A>(value) : Match<A>{};
   }
-  bool HasOneReader(ValueId value) const;
+  bool HasOneReader(ValueId value) const { return value != kNoValue && CountReaders(value) <= 1; }
+  int CountReaders(ValueId value) const { return value < readers_.size() ? readers_[value] : 0; }
 
   // The node's operator on other inputs.
   ValueIds Repeat(const Node& node, const ValueIds& inputs);

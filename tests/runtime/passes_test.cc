@@ -6,11 +6,13 @@
 #include "runtime/ops/conv.h"
 #include "runtime/ops/expand.h"
 #include "runtime/ops/gather.h"
+#include "runtime/ops/matmul.h"
 #include "runtime/ops/pad.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/range.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/reshape.h"
+#include "runtime/ops/select.h"
 #include "runtime/ops/shape.h"
 #include "runtime/ops/slice.h"
 #include "runtime/ops/softmax.h"
@@ -134,6 +136,17 @@ TEST_F(Passes, OnlyASliceThatKeepsTheOrderIsDropped) {
   x = b_.Add(Slice{}, {x, b_.Integers({0}), b_.Integers({3})});
   x = b_.Add(Slice{}, {x, b_.Integers({-1}), b_.Integers({-9}), kNoValue, b_.Integers({-1})});
   EXPECT_EQ(Optimized(x, {3, 4}), "Slice");
+}
+
+TEST_F(Passes, AttentionIsFoundWithItsScaleMaskAndGuard) {
+  const ValueId x = FloatInput(b_, {kDynamic, 2, kDynamic, 8});
+  ValueId scores = Apply(BinaryKind::kDiv, b_.Add(MatMul{}, {x, Turn(x, {0, 1, 3, 2})}), Number(3));
+  // Every key is hidden from the second head.
+  const ValueId hidden = b_.Constant(Floats({2, 1, 1}, {0, -INFINITY}));
+  const ValueId mask = Apply(BinaryKind::kAdd, Weights({5}), hidden);
+  scores = b_.Add(Softmax{}, {Apply(BinaryKind::kAdd, mask, scores)});
+  scores = b_.Add(Select{}, {b_.Add(Unary{UnaryKind::kIsNan}, {scores}), Number(0), scores});
+  EXPECT_EQ(Optimized(b_.Add(MatMul{}, {scores, x}), {3, 2, 5, 8}), "Mul Attention");
 }
 
 TEST_F(Passes, AFillIsNotFoldedIntoGigabytes) {
