@@ -1,6 +1,7 @@
 #include "runtime/base/buffer.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cassert>
@@ -42,7 +43,7 @@ absl::StatusOr<Buffer> Buffer::Allocate(size_t size, MemoryBudget* budget) {
   void* aligned = block;
   auto* data = static_cast<std::byte*>(std::align(kAlignment, size, aligned, space));
   std::memset(data + size, 0, kTailPadding);
-  return Buffer(std::shared_ptr<std::byte>(data, release), size);
+  return Buffer(std::shared_ptr<std::byte>(data, release), size, size);
 }
 
 absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes, MemoryBudget* budget) {
@@ -53,7 +54,17 @@ absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes, MemoryBu
 
 Buffer Buffer::Slice(size_t offset, size_t size) const {
   assert(offset <= size_ && size <= size_ - offset);
-  return {std::shared_ptr<std::byte>(data_, data() + offset), size};
+  return {std::shared_ptr<std::byte>(data_, data() + offset), size, whole_size_};
+}
+
+void Buffer::Prefault() const {
+  constexpr size_t kLeastBytes = 64 << 10;
+  static const auto page = static_cast<size_t>(getpagesize());
+  void* start = data();
+  size_t size = size_;
+  if (size >= kLeastBytes && std::align(page, page, start, size) != nullptr) {
+    madvise(start, size / page * page, MADV_POPULATE_WRITE);
+  }
 }
 
 }  // namespace tenon

@@ -27,6 +27,11 @@ class Buffer {
 
   // A part that keeps the whole alive. The range must lie inside this buffer.
   Buffer Slice(size_t offset, size_t size) const;
+  // Whether it is a slice that keeps far more than itself alive.
+  bool is_small_part() const { return whole_size_ > size_ + size_ / 8; }
+
+  // Maps the pages of a large new buffer at once, which is cheaper than a fault for each.
+  void Prefault() const;
 
   std::byte* data() const { return data_.get(); }
   size_t size() const { return size_; }
@@ -38,10 +43,12 @@ class Buffer {
   }
 
  private:
-  Buffer(std::shared_ptr<std::byte> data, size_t size) : data_(std::move(data)), size_(size) {}
+  Buffer(std::shared_ptr<std::byte> data, size_t size, size_t whole_size)
+      : data_(std::move(data)), size_(size), whole_size_(whole_size) {}
 
   std::shared_ptr<std::byte> data_;
   size_t size_ = 0;
+  size_t whole_size_ = 0;
 };
 
 }  // namespace tenon

@@ -20,6 +20,7 @@ absl::StatusOr<Buffer> ReadFile(const std::string& path) {
   }
   // The spare byte shows the end of a regular file without a second buffer.
   TENON_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(facts.st_size + 1));
+  buffer.Prefault();
   size_t size = 0;
   while (true) {
     size += std::fread(buffer.data() + size, 1, buffer.size() - size, file.get());

@@ -168,7 +168,7 @@ absl::StatusOr<std::vector<OwnedTensor>> EvaluateConstants(const Op& op, Facts i
 
 absl::Status FoldConstants(const Op& op, Facts inputs, std::span<Fact> outputs, size_t max_bytes) {
   // Above this, as when weights are transposed, the reference evaluation would slow the load.
-  constexpr size_t kMaxReferenceBytes = 4096;
+  constexpr size_t kMaxReferenceBytes = 512;
   size_t input_bytes = 0;
   for (int i = 0; i < inputs.size(); ++i) {
     if (!inputs.has(i)) continue;

@@ -300,6 +300,7 @@ absl::StatusOr<PackedProductPtr> PackProduct(const Arithmetic& arithmetic, Clamp
       [&]() -> absl::StatusOr<PackedProduct> {
         const size_t each = filter->packed_bytes();
         TENON_ASSIGN_OR_RETURN(Buffer bytes, store.Allocate(weights.matrices * each));
+        bytes.Prefault();
         TENON_ASSIGN_OR_RETURN(const Buffer scratch,
                                Buffer::Allocate(filter->pack_scratch_bytes()));
         for (int64_t i = 0; i < weights.matrices; ++i) {

@@ -14,10 +14,10 @@ std::string ShortName(const flatbuffers::String* name) {
   return {name->c_str(), std::min<size_t>(name->size(), kMaxLength)};
 }
 
-ModelFile::ModelFile(std::span<const std::byte> bytes)
-    : bytes_(bytes),
-      model_(schema::GetModel(bytes.data())),
-      allowance_(4 * std::ssize(bytes) + (1 << 20)) {}
+ModelFile::ModelFile(const Buffer& file)
+    : file_(file),
+      model_(schema::GetModel(file.data())),
+      allowance_(4 * std::ssize(file) + (1 << 20)) {}
 
 absl::StatusOr<ModelFile> ModelFile::Open(const Buffer& file) {
   constexpr size_t kHeaderBytes = 8;
@@ -30,7 +30,7 @@ absl::StatusOr<ModelFile> ModelFile::Open(const Buffer& file) {
   if (!schema::VerifyModelBuffer(verifier)) {
     return Invalid("the TFLite file is cut short or corrupt");
   }
-  ModelFile opened(file.bytes());
+  ModelFile opened(file);
   if (const uint32_t version = opened.model().version(); version != 3) {
     return Unsupported("version ", version, " of the TFLite format is not supported, only 3");
   }
@@ -53,10 +53,10 @@ absl::StatusOr<std::span<const std::byte>> ModelFile::Locate(
     const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
   if (Count(inside) > 0) return std::as_bytes(std::span(inside->data(), inside->size()));
   if (offset <= 1) return std::span<const std::byte>();
-  if (offset > bytes_.size() || size > bytes_.size() - offset) {
+  if (offset > file_.size() || size > file_.size() - offset) {
     return Invalid("the TFLite file is cut short or corrupt: data lies past its end");
   }
-  return bytes_.subspan(offset, size);
+  return file_.bytes().subspan(offset, size);
 }
 
 absl::StatusOr<std::span<const std::byte>> ModelFile::CustomOptionsOf(
@@ -64,16 +64,23 @@ absl::StatusOr<std::span<const std::byte>> ModelFile::CustomOptionsOf(
   return Locate(op.custom_options(), op.custom_options_offset(), op.custom_options_size());
 }
 
-absl::StatusOr<Buffer> ModelFile::CopyBuffer(uint32_t index) {
+absl::StatusOr<Buffer> ModelFile::ReadBuffer(uint32_t index, size_t element_size) {
   if (index == 0) return Buffer();
-  if (const auto found = copies_.find(index); found != copies_.end()) return found->second;
+  const auto is_aligned = [&](const std::byte* data) {
+    return reinterpret_cast<uintptr_t>(data) % element_size == 0;
+  };
+  const auto found = buffers_.find(index);
+  if (found != buffers_.end() && is_aligned(found->second.data())) return found->second;
   TENON_ASSIGN_OR_RETURN(const schema::Buffer* buffer, At(model_->buffers(), index, "buffer"));
   TENON_ASSIGN_OR_RETURN(const auto bytes,
                          Locate(buffer->data(), buffer->offset(), buffer->size()));
   if (bytes.empty()) return Buffer();
   TENON_RETURN_IF_ERROR(Charge(std::ssize(bytes)));
+  if (is_aligned(bytes.data())) {
+    return buffers_[index] = file_.Slice(bytes.data() - file_.data(), bytes.size());
+  }
   TENON_ASSIGN_OR_RETURN(const Buffer copy, Buffer::CopyOf(bytes));
-  return copies_[index] = copy;
+  return buffers_[index] = copy;
 }
 
 absl::Status ModelFile::Charge(int64_t bytes) {

@@ -50,29 +50,29 @@ struct OperatorName {
 
 class ModelFile {
  public:
-  // `file` must outlive the result.
   static absl::StatusOr<ModelFile> Open(const Buffer& file);
 
   const schema::Model& model() const { return *model_; }
   absl::StatusOr<OperatorName> NameOf(const schema::Operator& op) const;
   absl::StatusOr<std::span<const std::byte>> CustomOptionsOf(const schema::Operator& op) const;
 
-  // An aligned copy, shared by all who ask. Empty for a tensor that is not constant.
-  absl::StatusOr<Buffer> CopyBuffer(uint32_t index);
+  // A part of the file, or a copy where that is not aligned for elements of `element_size`. Empty
+  // for a tensor that is not constant.
+  absl::StatusOr<Buffer> ReadBuffer(uint32_t index, size_t element_size);
 
   // Many tables may point at one vector, and many operators at one subgraph, so a small file can
   // describe a vast graph. All that is read is charged against a multiple of the file's size.
   absl::Status Charge(int64_t bytes);
 
  private:
-  explicit ModelFile(std::span<const std::byte> bytes);
+  explicit ModelFile(const Buffer& file);
   absl::StatusOr<std::span<const std::byte>> Locate(const flatbuffers::Vector<uint8_t>* inside,
                                                     uint64_t offset, uint64_t size) const;
 
-  std::span<const std::byte> bytes_;
+  Buffer file_;
   const schema::Model* model_;
   int64_t allowance_;
-  absl::flat_hash_map<uint32_t, Buffer> copies_;
+  absl::flat_hash_map<uint32_t, Buffer> buffers_;
 };
 
 }  // namespace tenon::tflite

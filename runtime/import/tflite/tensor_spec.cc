@@ -62,7 +62,8 @@ absl::Status CheckQuantization(const Quantization& quantization, const TensorInf
                            [](float scale) { return std::isfinite(scale) && scale >= 0; })) {
     return Invalid("a quantisation scale is negative or not finite");
   }
-  if (!std::ranges::all_of(offsets, [&](int64_t offset) { return Holds(info.type, offset); })) {
+  if (const auto [least, most] = std::ranges::minmax(offsets);
+      !Holds(info.type, least) || !Holds(info.type, most)) {
     return Invalid("a zero point is outside the range of ", DataTypeName(info.type));
   }
   return absl::OkStatus();
@@ -112,7 +113,7 @@ absl::StatusOr<TensorSpec> ReadTensorSpec(ModelFile& file, const schema::Tensor&
   TensorSpec spec = {.name = ShortName(tensor.name()), .is_variable = tensor.is_variable()};
   TensorInfo& info = spec.info;
   TENON_ASSIGN_OR_RETURN(info.type, ReadType(tensor.type()));
-  TENON_ASSIGN_OR_RETURN(const Buffer bytes, file.CopyBuffer(tensor.buffer()));
+  TENON_ASSIGN_OR_RETURN(const Buffer bytes, file.ReadBuffer(tensor.buffer(), SizeOf(info.type)));
   const bool has_signature = bytes.size() == 0 && Count(tensor.shape_signature()) > 0;
   TENON_ASSIGN_OR_RETURN(
       info.shape, ReadShape(has_signature ? tensor.shape_signature() : tensor.shape(), info.type));
