@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from served_parts import models, servers, transport
+from served_parts import models, serial, servers, transport
 
 # Each part, and the option without which it is left out.
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
     "overload": (models.overload, "overload"),
     "fairness": (models.fairness, "fairness"),
     "idle": (models.idle, "models"),
+    "serial": (serial.serial, None),
 }
 
 
@@ -38,6 +39,7 @@ def parse_options() -> argparse.Namespace:
         metavar=("SMALL", "LARGE"),
         help="time one model while another saturates the server",
     )
+    parser.add_argument("--serial", type=Path, metavar="MODEL", help="time the locks that it meets")
     parser.add_argument(
         "--shape",
         nargs=3,

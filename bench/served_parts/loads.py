@@ -48,7 +48,9 @@ class Call:
 class H2load:
     """Repeats one call, far more cheaply than a gRPC client can. Making it warms the server up."""
 
-    def __init__(self, rig: Rig, server: Server, call: Call, in_flight: int):
+    def __init__(self, rig: Rig, server: Server, call: Call, in_flight: int, connections: int = 4):
+        self.sent = 0
+        self._connections = min(connections, in_flight)
         self._body = rig.scratch / "body"
         self._server, self._call, self._in_flight = server, call, in_flight
         self._rate = 0.0
@@ -61,8 +63,9 @@ class H2load:
 
     # A count, since the end of a duration would leave the server with calls to finish.
     def _send(self, about: float) -> float:
-        call, connections = self._call, min(4, self._in_flight)
+        call, connections = self._call, self._connections
         count = max(1, round(about / self._in_flight)) * self._in_flight
+        self.sent += count
         self._body.write_bytes(b"\0" + len(call.message).to_bytes(4, "big") + call.message)
         command = pinned(
             LOAD_CORE,

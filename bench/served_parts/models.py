@@ -17,7 +17,7 @@ from .servers import SERVER_CORE, Rig, Server, pinned
 IN_FLIGHT = 32
 
 
-def _feeds(model: Path, options: argparse.Namespace) -> reference.Arrays:
+def feeds_for(model: Path, options: argparse.Namespace) -> reference.Arrays:
     shapes = {
         name: tuple(int(size) for size in sizes.split(","))
         for stem, name, sizes in options.shape
@@ -28,7 +28,7 @@ def _feeds(model: Path, options: argparse.Namespace) -> reference.Arrays:
 
 def _input_flags(rig: Rig, model: Path, options: argparse.Namespace) -> list[str]:
     (folder := rig.scratch / f"{model.stem}.inputs").mkdir(exist_ok=True)
-    return reference.input_flags(_feeds(model, options), folder)
+    return reference.input_flags(feeds_for(model, options), folder)
 
 
 def _timer(rig: Rig, model: Path, options: argparse.Namespace) -> Callable[[], float]:
@@ -39,7 +39,7 @@ def _timer(rig: Rig, model: Path, options: argparse.Namespace) -> Callable[[], f
 
 
 def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
-    feeds = _feeds(model, options)
+    feeds = feeds_for(model, options)
     expected = reference.own_engine(model, exact=True).bind(feeds)()
     runs = [reference.own_engine(model).bind(feeds)]
     if options.all_rivals:

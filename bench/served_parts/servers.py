@@ -40,6 +40,7 @@ def unused_port() -> int:
 class Server:
     process: subprocess.Popen
     address: str
+    log: Path
 
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
@@ -121,7 +122,7 @@ class Rig:
                 if process.poll() is not None:
                     raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.02)
-            yield Server(process, f"127.0.0.1:{port}")
+            yield Server(process, f"127.0.0.1:{port}", log)
         finally:
             process.kill()
             process.wait()

@@ -19,9 +19,8 @@ import pytest
 # Only a failing test waits this long.
 PATIENCE = 120
 
-measures_memory = pytest.mark.skipif(
-    "TENON_TEST_SANITIZED" in os.environ, reason="a sanitizer has an allocator of its own"
-)
+SANITIZED = "TENON_TEST_SANITIZED" in os.environ
+measures_memory = pytest.mark.skipif(SANITIZED, reason="a sanitizer has an allocator of its own")
 
 
 def wait_until(condition, what="the condition"):

@@ -11,7 +11,7 @@ import pytest
 import server_models as models
 import tritonclient.grpc as triton
 from server_calls import TENON, Client, Code, fails, triton_input
-from serving import failed_start, measures_memory, running_server, wait_until
+from serving import SANITIZED, failed_start, measures_memory, running_server, wait_until
 
 X = np.ones((1, 4), np.float32)
 POLL = ["--model-control-mode=poll", "--repository-poll-secs=0.02"]
@@ -293,7 +293,11 @@ def test_reloads_under_load_fail_no_request_and_keep_one_copy(tmp_path):
         Client(server.address) as client,
         under_load(server.address, answer),
     ):
-        for i in range(20):
+        resident = []
+        for i in range(100):
             shutil.copy(files[i % 2], tmp_path / "m.onnx")
             wait_until(lambda i=i: answer(client) == 512 * (1 + i % 2))
+            resident.append(server.memory_bytes("RssAnon"))
+        # Each copy that was kept would add 1 MiB.
+        assert SANITIZED or min(resident[80:]) < max(resident[:20]) + (4 << 20)
         wait_until(lambda: server.metric("tenon_memory_used_bytes") < 2 << 20)
