@@ -94,13 +94,15 @@ def trivial_load(rig: Rig, size: int) -> list[str]:
 def start_bench(rig: Rig, server: Server, *flags: object) -> subprocess.Popen:
     """`tenon bench`, for the streams, TLS, .npy files and latencies that h2load is no good for."""
     command = [rig.programs / "tenon", "bench", "--server", server.address, "--json", *flags]
-    return subprocess.Popen(pinned(LOAD_CORE, *command), stdout=subprocess.PIPE)
+    return subprocess.Popen(
+        pinned(LOAD_CORE, *command), stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
 
 
 def report_of(bench: subprocess.Popen, may_fail: bool = False) -> dict[str, Any]:
-    text = bench.communicate()[0]
+    text, notes = bench.communicate()
     if not text or (bench.returncode != 0 and not may_fail):
-        raise SystemExit(f"tenon bench failed: {text.decode()}")
+        raise SystemExit(f"tenon bench failed: {notes.decode()}")
     return dict(json.loads(text))
 
 

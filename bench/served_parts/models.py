@@ -1,7 +1,10 @@
 """Real models: at full speed beside the rival, and under overload, competition and silence."""
 
 import argparse
+import json
+import math
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +15,7 @@ import other_engines
 import reference
 
 from .loads import Call, H2load, bench_rate, in_turns, report_of, start_bench, trivial_load
-from .servers import SERVER_CORE, Rig, Server, pinned
+from .servers import SERVER_CORE, Rig, pinned
 
 IN_FLIGHT = 32
 
@@ -31,11 +34,11 @@ def _input_flags(rig: Rig, model: Path, options: argparse.Namespace) -> list[str
     return reference.input_flags(feeds_for(model, options), folder)
 
 
-def _timer(rig: Rig, model: Path, options: argparse.Namespace) -> Callable[[], float]:
-    """Gives Tenon's milliseconds for one run, with no server."""
-    command = pinned(SERVER_CORE, rig.programs / "tenon", "bench", model)
-    command += _input_flags(rig, model, options)
-    return partial(engines.time_tenon, command, options.seconds / 2)
+def _alone(rig: Rig, model: Path, options: argparse.Namespace) -> Callable[[], float]:
+    """Gives Tenon's runs a second with no server."""
+    flags = ["--warmup=2", f"--duration={options.seconds}", *_input_flags(rig, model, options)]
+    command = pinned(SERVER_CORE, rig.programs / "tenon", "bench", model, "--json", *flags)
+    return lambda: float(json.loads(subprocess.check_output(command))["throughput"])
 
 
 def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
@@ -44,7 +47,6 @@ def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
     runs = [reference.own_engine(model).bind(feeds)]
     if options.all_rivals:
         runs += other_engines.bind_all(model, feeds, 1, expected).values()
-    run_alone = _timer(rig, model, options)
     sizes = sum(each.nbytes for each in feeds.values()), sum(each.nbytes for each in expected)
     with (
         rig.tenon(model) as tenon,
@@ -59,7 +61,7 @@ def _race(rig: Rig, model: Path, options: argparse.Namespace) -> float:
                 (bare, Call.bare(*sizes), options.seconds / 2),
             ]
         ]
-        loads.append(lambda: 1000 / run_alone())
+        loads.append(_alone(rig, model, options))
         loads.append(lambda: 1000 / min(engines.time_engine(r, options.seconds / 4) for r in runs))
         times = [1000 / rate for rate in in_turns(options.rounds, *loads)]
     ours, triton_ms, grpc_ms, run_ms, engine_ms = times
@@ -82,36 +84,39 @@ def models(rig: Rig, options: argparse.Namespace) -> None:
     print(f"| **Geometric mean** | | | | | **{statistics.geometric_mean(speeds):.2f}x** | | | |")
 
 
-def _capacity(rig: Rig, server: Server, load: list[str], seconds: float) -> float:
-    flags = [*load, f"--concurrency={IN_FLIGHT}", f"--warmup={2 * IN_FLIGHT}"]
-    return bench_rate(rig, server, *flags, f"--duration={seconds}")
+def _overload(rig: Rig, times: float, runs_to_wait: int, options: argparse.Namespace) -> None:
+    model = options.overload
+    load = [model.stem, *_input_flags(rig, model, options), f"--duration={3 * options.seconds}"]
+    memory = []
+    with rig.tenon(model) as server:
+        capacity = partial(bench_rate, rig, server, *load, f"--concurrency={IN_FLIGHT}")
+        peaks = [capacity()]
+        deadline_ms = math.ceil(1000 * runs_to_wait / peaks[0])
+
+        def flood() -> float:
+            flags = [f"--rate={times * max(peaks)}", "--poisson", f"--timeout={deadline_ms}ms"]
+            report = report_of(start_bench(rig, server, *load, *flags), may_fail=True)
+            memory.append(f"{server.resident_mib():.0f}")
+            peaks.append(capacity())
+            return float(report["throughput"])
+
+        (good,) = in_turns(options.rounds, flood)
+    print(
+        f"| {model.stem} | {max(peaks):,.0f} | {times}x | {deadline_ms} | {good:,.0f}",
+        f"| {good / max(peaks):.0%} | {', '.join(memory)} |",
+    )
 
 
 def overload(rig: Rig, options: argparse.Namespace) -> None:
-    model, seconds = options.overload, 12 * options.seconds
-    load = [model.stem, *_input_flags(rig, model, options)]
-    print("| Model | Peak | Offered | Deadline, ms | In time | Share | MiB after each quarter |")
+    print("| Model | Peak | Offered | Deadline, ms | In time | Share | MiB after each round |")
     print("|---|" + "---:|" * 6)
-    with rig.tenon(model) as server:
-        for runs_to_wait in (5, 30):
-            peak = _capacity(rig, server, load, seconds / 3)
-            deadline_ms = round(1000 * runs_to_wait / peak) + 1
-            flags = [f"--rate={3 * peak}", "--poisson", f"--timeout={deadline_ms}ms"]
-            flood = start_bench(rig, server, *load, *flags, f"--duration={seconds}")
-            memory = []
-            for _ in range(4):
-                time.sleep(seconds / 4)
-                memory.append(f"{server.resident_mib():.0f}")
-            good = report_of(flood, may_fail=True)["throughput"]
-            print(
-                f"| {model.stem} | {peak:,.0f} | {3 * peak:,.0f} | {deadline_ms} | {good:,.0f}",
-                f"| {good / peak:.0%} | {', '.join(memory)} |",
-            )
+    for times, runs_to_wait in [(3, 30), (3, 5), (1.25, 30)]:
+        _overload(rig, times, runs_to_wait, options)
 
 
 def fairness(rig: Rig, options: argparse.Namespace) -> None:
     (small, large), seconds = options.fairness, 12 * options.seconds
-    small_ms, large_ms = (_timer(rig, model, options)() for model in (small, large))
+    small_ms, large_ms = (1000 / _alone(rig, model, options)() for model in (small, large))
     small_load, large_load = ([m.stem, *_input_flags(rig, m, options)] for m in (small, large))
     with rig.tenon(small, large) as server:
         flags = [f"--concurrency={IN_FLIGHT}", f"--duration={seconds + 1}", "--warmup=0"]

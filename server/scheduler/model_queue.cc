@@ -109,7 +109,7 @@ absl::Status ModelQueue::CheckInTime(const Job& job, Clock::time_point now) cons
 bool ModelQueue::CrowdsOutOthers(const Job& first, Clock::time_point now) const {
   const Job& last = *waiting_.rbegin()->second;
   return &last != &first && first.priority == last.priority && first.finish_by <= last.finish_by &&
-         !CanFinish(last, now, pace_.time_per_job() * waiting_.size());
+         now + pace_.time_per_job() * waiting_.size() > last.finish_by;
 }
 
 Jobs ModelQueue::FindMergeable(Clock::time_point now, size_t most) const {

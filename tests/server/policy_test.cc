@@ -116,7 +116,7 @@ TEST_F(ModelQueueTest, UnderOverloadJobsStartWithTimeToSpareButABurstThatFitsIsK
     for (int i = 0; i < jobs; ++i) Add({1, static_cast<int64_t>(jobs_.size() % 100)}, finish_by);
   };
   Clock::time_point now = now_;
-  offer(30, now + 40 * kRun);
+  offer(30, now + 30 * kRun);
   for (int i = 0; i < 30; ++i, now += kRun) ASSERT_EQ(queue_.Take(now, 1, expired_).size(), 1);
   EXPECT_TRUE(expired_.empty());
   for (int i = 0; i < 200; ++i, now += kRun) {
