@@ -7,6 +7,7 @@ Needs the packages of tests/python/requirements.txt, which `./dev test` puts in 
 import argparse
 import collections
 import json
+import math
 import statistics
 import subprocess
 import tempfile
@@ -47,22 +48,45 @@ class Result:
     fastest: float
     fastest_name: str
 
+    def over_own(self) -> float:
+        return self.own / self.tenon
 
-def race(model: Path, options: argparse.Namespace) -> Result:
-    own = reference.own_engine(model, threads=options.threads)
+    def over_fastest(self) -> float:
+        return self.fastest / self.tenon
+
+    def cells(self) -> str:
+        speeds = f"{self.over_own():.2f}x | {self.over_fastest():.2f}x"
+        return f"{self.tenon:.3g} | {speeds} | {self.fastest_name}"
+
+
+def inputs_for(model: Path, options: argparse.Namespace) -> reference.Arrays:
     shapes = {
         name: tuple(map(int, sizes.split(",")))
         for stem, name, sizes in options.shape
         if stem == model.stem
     }
-    feeds = reference.make_inputs(own.inputs, options.batch, options.length, shapes, options.photo)
+    specs = reference.own_engine(model).inputs
+    return reference.make_inputs(specs, options.batch, options.length, shapes, options.photo)
+
+
+def multiply_adds(tenon: Path, model: Path, feeds: reference.Arrays) -> float:
+    """Those of direct sums. NaN where they depend on the data."""
+    command = [str(tenon), "inspect", str(model), "--json"]
+    for array in feeds.values():
+        command += ["--shape", ",".join(map(str, array.shape))]
+    report = subprocess.run(command, capture_output=True, check=False).stdout
+    return float(json.loads(report or "{}").get("multiply_adds") or "nan")
+
+
+def race(model: Path, feeds: reference.Arrays, threads: int, options: argparse.Namespace) -> Result:
+    own = reference.own_engine(model, threads=threads)
     runs = {own.name: own.bind(feeds)}
     if options.all_rivals:
         expected = reference.own_engine(model, exact=True).bind(feeds)()
-        runs |= other_engines.bind_all(model, feeds, options.threads, expected)
+        runs |= other_engines.bind_all(model, feeds, threads, expected)
     times = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        command = [str(options.tenon), "bench", str(model), "--threads", str(options.threads)]
+        command = [str(options.tenon), "bench", str(model), "--threads", str(threads)]
         command += reference.input_flags(feeds, Path(folder))
         for _ in range(options.rounds):
             for name, run in runs.items():
@@ -73,11 +97,48 @@ def race(model: Path, options: argparse.Namespace) -> Result:
     return Result(medians["Tenon"], medians[own.name], medians[fastest], fastest)
 
 
+def print_table(options: argparse.Namespace) -> dict[int, dict[str, Result]]:
+    """Gives the results by thread count and model."""
+    heads = [
+        f"{count} thread(s): ms | Over own | Over fastest | Fastest" for count in options.threads
+    ]
+    print(f"| Model | GMAC/s | {' | '.join(heads)} |")
+    print("|---|---:|" + "---:|---:|---:|---|" * len(heads))
+    results: dict[int, dict[str, Result]] = {count: {} for count in options.threads}
+    for model in options.models:
+        feeds = inputs_for(model, options)
+        for count, column in results.items():
+            column[model.stem] = race(model, feeds, count, options)
+        row = [column[model.stem] for column in results.values()]
+        rate = multiply_adds(options.tenon, model, feeds) / row[0].tenon / 1e6
+        cells = [model.stem, "" if math.isnan(rate) else f"{rate:.0f}", *map(Result.cells, row)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    summaries: dict[str, Callable[[Iterable[float]], float]] = {
+        "Geometric mean": statistics.geometric_mean,
+        "Median": statistics.median,
+        "Worst": min,
+    }
+    for label, summarise in summaries.items():
+        print(f"| **{label}** | |", end="")
+        for column in results.values():
+            own = summarise(map(Result.over_own, column.values()))
+            fastest = summarise(map(Result.over_fastest, column.values()))
+            print(f" | **{own:.2f}x** | **{fastest:.2f}x** | |", end="")
+        print()
+    return results
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL", help=".tflite or .onnx")
     parser.add_argument("--tenon", type=Path, default=Path(__file__).parents[1] / "build/bin/tenon")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument(
+        "--threads",
+        type=lambda counts: [int(count) for count in counts.split(",")],
+        default=[1],
+        metavar="1,2",
+        help="the rate and the chart are for the first",
+    )
     parser.add_argument("--batch", type=int, default=1, help="for an open first dimension")
     parser.add_argument("--length", type=int, default=128, help="for any other open dimension")
     parser.add_argument(
@@ -99,31 +160,11 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
 
-    print("| Model | Tenon, ms | Own engine, ms | Speed | Fastest rival | Its ms | Speed |")
-    print("|---|---:|---:|---:|---|---:|---:|")
-    over_own, over_fastest = {}, {}
-    for model in options.models:
-        result, name = race(model, options), model.stem
-        over_own[name], over_fastest[name] = (
-            result.own / result.tenon,
-            result.fastest / result.tenon,
-        )
-        print(
-            f"| {name} | {result.tenon:.3g} | {result.own:.3g} | {over_own[name]:.2f}x",
-            f"| {result.fastest_name} | {result.fastest:.3g} | {over_fastest[name]:.2f}x |",
-            flush=True,
-        )
-    summaries: dict[str, Callable[[Iterable[float]], float]] = {
-        "Geometric mean": statistics.geometric_mean,
-        "Median": statistics.median,
-        "Worst": min,
-    }
-    for label, summarise in summaries.items():
-        own, fastest = summarise(over_own.values()), summarise(over_fastest.values())
-        print(f"| **{label}** | | | **{own:.2f}x** | | | **{fastest:.2f}x** |")
+    count, column = next(iter(print_table(options).items()))
     if options.chart:
-        title = f"Tenon's speed over the fastest rival's, at {options.threads} thread(s)"
-        options.chart.write_text(chart.speed_chart(title, over_fastest))
+        title = f"Tenon's speed over the fastest rival's, at {count} thread(s)"
+        speeds = {name: result.over_fastest() for name, result in column.items()}
+        options.chart.write_text(chart.speed_chart(title, speeds))
 
 
 if __name__ == "__main__":

@@ -16,4 +16,12 @@ if(TENON_BUILD_PROGRAMS)
   tenon_test(server tenon_server)
 
   tenon_test(client tenon_cli)
+
+  tenon_library(tenon_fuzz_targets FOLDERS fuzz/targets PUBLIC tenon_cli tenon_runtime)
+  tenon_test(fuzz tenon_fuzz_targets)
+  # Elsewhere it is only compiled, since libFuzzer has its main function.
+  tenon_library(tenon_fuzz_entry FOLDERS fuzz/libfuzzer PUBLIC tenon_fuzz_targets)
+  if(TENON_SANITIZE MATCHES "fuzzer")
+    tenon_program(fuzz SOURCES fuzz/libfuzzer/main.cc PRIVATE tenon_fuzz_targets -fsanitize=fuzzer)
+  endif()
 endif()
