@@ -6,6 +6,7 @@
 #include "runtime/exec/control_flow.h"
 #include "runtime/exec/stage.h"
 #include "runtime/load.h"
+#include "runtime/ops/rules.h"
 #include "runtime/runtime.h"
 
 namespace tenon {
@@ -76,7 +77,9 @@ absl::Status EstimateRun(const LoadedModel& model, const std::map<std::string, T
   if (!stage.ok()) return shapes.empty() ? absl::OkStatus() : stage.status();
   if (stage->next) return absl::OkStatus();
   report.multiply_adds = 0;
-  for (const Step& step : stage->steps) *report.multiply_adds += step.multiply_adds;
+  for (const Step& step : stage->steps) {
+    report.multiply_adds = CountWork(*report.multiply_adds + step.multiply_adds, 1);
+  }
   report.run_bytes = stage->arena_size;
   for (const Stage::Block& block : stage->blocks) *report.run_bytes += block.size;
   return absl::OkStatus();

@@ -22,6 +22,14 @@ bool ContentsSelectPlan(Boundary::Role role, const LiveValue& value) {
 
 size_t BytesOf(const Fact& fact) { return fact.num_elements() * SizeOf(fact.type); }
 
+// Planning heeds no deadline, so it leaves arithmetic on large constants to the run.
+bool IsQuickToFold(const OpTraits& traits, const std::vector<const Fact*>& inputs) {
+  return traits.kind == OpKind::kView || !traits.copied_inputs.empty() ||
+         std::ranges::none_of(inputs, [](const Fact* input) {
+           return input != nullptr && BytesOf(*input) > kMaxPlannedConstantBytes;
+         });
+}
+
 class StagePlanner {
  public:
   explicit StagePlanner(const Program& program) : program_(program), graph_(program.graph()) {}
@@ -111,7 +119,7 @@ class StagePlanner {
                            InferOutputs(*node.op, inputs, static_cast<int>(node.outputs.size())));
     if (!std::ranges::all_of(outputs, &Fact::is_concrete)) return Invalid("a shape is too large");
     const auto is_constant = [](const Fact& fact) { return fact.constant.has_value(); };
-    if (!std::ranges::all_of(outputs, is_constant)) {
+    if (!std::ranges::all_of(outputs, is_constant) && IsQuickToFold(traits, inputs)) {
       TENON_RETURN_IF_ERROR(FoldConstants(*node.op, inputs, outputs, kMaxPlannedConstantBytes));
     }
     std::vector<Location> places(outputs.size(), {kNoStorage});

@@ -8,6 +8,9 @@
 namespace tenon {
 namespace {
 
+// Shape arithmetic is folded whatever is left of the allowance.
+constexpr size_t kAlwaysBytes = kMaxSymbolicElements * sizeof(int64_t);
+
 size_t ConstantBytes(const Fact* fact) {
   return fact != nullptr && fact->constant ? fact->constant->bytes().size() : 0;
 }
@@ -43,14 +46,30 @@ absl::StatusOr<std::vector<Fact>> GraphBuilder::Apply(const Op& op, const ValueI
   if (op.traits().defers_folding) return outputs;
   size_t free_bytes = 0;
   for (const Fact* fact : facts) free_bytes = std::max(free_bytes, ConstantBytes(fact));
+  const size_t read_bytes = op.traits().copied_inputs.empty() ? free_bytes : 0;
   // Wider elements are no growth: int8 weights may become float32.
   if (!facts.empty() && facts[0] != nullptr) {
     free_bytes *= std::max<size_t>(SizeOf(outputs[0].type) / SizeOf(facts[0]->type), 1);
   }
-  TENON_RETURN_IF_ERROR(FoldConstants(op, facts, outputs, free_bytes + growth_allowance_));
+  const auto is_constant = [](const Fact* fact) { return fact == nullptr || fact->constant; };
+  if (!std::ranges::all_of(facts, is_constant) ||
+      !std::ranges::all_of(outputs, &Fact::is_concrete)) {
+    return outputs;
+  }
+  FoldAllowance& left = *graph_.allowance;
+  const int64_t work = op.MultiplyAdds(facts, outputs);
+  if (op.traits().kind != OpKind::kView &&
+      (work > left.multiply_adds || read_bytes > std::max(left.bytes, kAlwaysBytes)))
+    return outputs;
+  const size_t most = std::max(std::min(free_bytes + left.growth, left.bytes), kAlwaysBytes);
+  TENON_RETURN_IF_ERROR(FoldConstants(op, facts, outputs, most));
   size_t bytes = 0;
   for (const Fact& output : outputs) bytes += ConstantBytes(&output);
-  if (bytes > free_bytes) growth_allowance_ -= std::min(growth_allowance_, bytes - free_bytes);
+  if (bytes == 0 || op.traits().kind == OpKind::kView) return outputs;
+  if (bytes > free_bytes) left.growth -= std::min(left.growth, bytes - free_bytes);
+  // Reading a large constant again and again is a cost too.
+  left.bytes -= std::min(left.bytes, std::max(bytes, read_bytes));
+  left.multiply_adds -= work;
   return outputs;
 }
 

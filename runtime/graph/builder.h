@@ -17,6 +17,13 @@ namespace tenon {
 
 class GraphBuilder {
  public:
+  explicit GraphBuilder(
+      std::shared_ptr<FoldAllowance> allowance = std::make_shared<FoldAllowance>()) {
+    graph_.allowance = std::move(allowance);
+  }
+  // For the builder of a subgraph.
+  const std::shared_ptr<FoldAllowance>& allowance() const { return graph_.allowance; }
+
   // Each dimension of `fact` that is not a number gets a symbol of its own.
   ValueId Input(const Fact& fact);
   ValueId Constant(OwnedTensor tensor);
@@ -64,8 +71,6 @@ class GraphBuilder {
   std::string node_name_;
   absl::Status status_;
   Symbol next_symbol_ = 1;
-  // How much larger than their inputs folded constants may yet grow, in all.
-  size_t growth_allowance_ = size_t{64} << 20;
 };
 
 }  // namespace tenon

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/graph/fold_allowance.h"
 #include "runtime/graph/op.h"
 
 namespace tenon {
@@ -31,6 +32,7 @@ struct Graph {
   std::vector<Node> nodes;
   ValueIds inputs;
   ValueIds outputs;
+  std::shared_ptr<FoldAllowance> allowance;
 
   std::vector<const Fact*> FactsOf(const ValueIds& values) const;
   // By ValueId: how many node inputs and graph outputs read it.

@@ -18,7 +18,7 @@ struct ImportedModel {
   std::vector<BindingInfo> inputs;
   std::vector<BindingInfo> outputs;
   std::map<std::string, int64_t> operator_counts;
-  // Its constants are copies: nothing points into the file. An error lists every operator,
+  // Its constants may be parts of the file until it is packed. An error lists every operator,
   // attribute and type that is unsupported, and holds no path.
   absl::StatusOr<Graph> graph;
   // The other files that it was read from, relative to its folder.

@@ -200,8 +200,9 @@ class AttentionOp final : public OpWith<Attention> {
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {
     const TensorShape values = inputs[kValues].sizes();
-    return outputs[0].num_elements() / values.back() * values.end()[-2] *
-           (inputs[kQueries].sizes().back() + values.back());
+    const int64_t rows = outputs[0].num_elements() / std::max<int64_t>(values.back(), 1);
+    return CountWork(CountWork(rows, values.end()[-2]),
+                     inputs[kQueries].sizes().back() + values.back());
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "runtime/ops/conv.h"
 
 #include "runtime/ops/convolution_op.h"
+#include "runtime/ops/rules.h"
 
 namespace tenon {
 namespace {
@@ -50,7 +51,7 @@ class ConvOp : public ProductOp<ConvOp, Conv> {
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {
     const TensorShape weights = inputs[kProductWeights].sizes();
-    return outputs[0].num_elements() * NumElements(std::span(weights).subspan(1));
+    return CountWork(outputs[0].num_elements(), NumElements(std::span(weights).subspan(1)));
   }
 };
 

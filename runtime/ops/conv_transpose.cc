@@ -133,7 +133,8 @@ class ConvTransposeOp : public ProductOp<ConvTransposeOp, ConvTranspose> {
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> /*outputs*/) const override {
     const TensorShape x = inputs[kProductInput].sizes();
-    return NumElements(std::span(x).first(x.size() - 1)) * inputs[kProductWeights].num_elements();
+    return CountWork(NumElements(std::span(x).first(x.size() - 1)),
+                     inputs[kProductWeights].num_elements());
   }
 };
 

@@ -111,7 +111,7 @@ class MatMulOp : public ProductOp<MatMulOp, MatMul> {
   }
 
   int64_t MultiplyAdds(Facts inputs, std::span<const Fact> outputs) const override {
-    return outputs[0].num_elements() * Left(inputs[0].sizes()).depth;
+    return CountWork(outputs[0].num_elements(), Left(inputs[0].sizes()).depth);
   }
 
  private:

@@ -194,7 +194,7 @@ class RecurrentOp final : public OpWith<Recurrent> {
       if (inputs.has(operand)) weights = weights + Product(inputs[operand].shape);
     }
     const Dim count = weights * Product(inputs[kSequence].shape, 0, 2);
-    return count.is_number() ? count.number() : 0;
+    return count.is_number() ? CountWork(count.number(), 1) : 0;
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,11 @@ absl::Status ExpectInteger(const Fact& fact, absl::string_view what);
 absl::Status ExpectFloat(const Fact& fact, absl::string_view what);
 absl::Status ExpectRank(const Fact& fact, int rank, absl::string_view what);
 absl::Status ExpectOneElement(const Fact& fact, absl::string_view what);
+
+// A count of multiply-adds. It stops at a number that nothing could run, where it might overflow.
+inline int64_t CountWork(int64_t outputs, int64_t terms) {
+  return static_cast<int64_t>(std::min(1e17, 1.0 * outputs * terms));
+}
 
 // Row-major, in elements.
 TensorShape StridesOf(std::span<const int64_t> shape);

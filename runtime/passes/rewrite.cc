@@ -3,7 +3,7 @@
 namespace tenon {
 
 absl::StatusOr<Graph> Rewriter::Rewrite(Graph graph, Rule rule) {
-  Rewriter rewriter;
+  Rewriter rewriter(graph.allowance);
   const std::vector<int> readers = graph.CountUses();
   ValueIds copies(graph.facts.size(), kNoValue);
   const auto define = [&](ValueId original, ValueId copy) {

@@ -58,6 +58,8 @@ class Rewriter : public GraphBuilder {
   const Fact& OutputFact() const { return *output_fact_; }
 
  private:
+  using GraphBuilder::GraphBuilder;
+
   std::vector<int> readers_;
   const Fact* output_fact_ = nullptr;
 };

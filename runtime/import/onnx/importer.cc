@@ -1,5 +1,7 @@
 #include "runtime/import/importer.h"
 
+#include <algorithm>
+
 #include "runtime/import/onnx/external_data.h"
 #include "runtime/import/onnx/operators.h"
 #include "runtime/import/onnx/scope.h"
@@ -34,9 +36,10 @@ std::vector<BindingInfo> BindingsOf(const std::vector<ValueDef>& values) {
   return bindings;
 }
 
-absl::StatusOr<Graph> LowerModel(const ModelDef& model, int64_t node_count) {
+absl::StatusOr<Graph> LowerModel(const ModelDef& model, int64_t node_count, size_t weight_bytes) {
   ImportState state = {.model = model, .nodes_left = node_count + kMaxUnfoldedNodes};
   GraphBuilder builder;
+  builder.allowance()->GrantForWeights(weight_bytes);
   Scope scope(state, builder);
   for (const ValueDef& input : model.graph.inputs) {
     scope.Define(input.name,
@@ -63,6 +66,7 @@ absl::StatusOr<Graph> LowerModel(const ModelDef& model, int64_t node_count) {
 
 ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* budget) {
   onnx::ExternalData external_data(path, budget);
+  const size_t file_bytes = file.size();
   const absl::StatusOr<onnx::ModelDef> model = onnx::ReadModel(std::move(file), external_data);
   if (!model.ok()) return {.graph = model.status()};
   ImportedModel imported = {.inputs = onnx::BindingsOf(model->graph.inputs),
@@ -75,7 +79,11 @@ ImportedModel ImportOnnx(Buffer file, const std::string& path, MemoryBudget* bud
   imported.external_files = model->external_files;
   int64_t node_count = 0;
   for (const auto& [name, count] : imported.operator_counts) node_count += count;
-  imported.graph = onnx::LowerModel(*model, node_count);
+  size_t weight_bytes = 0;
+  for (const auto& [name, tensor] : model->graph.initializers) {
+    if (tensor.ok()) weight_bytes += tensor->bytes().size();
+  }
+  imported.graph = onnx::LowerModel(*model, node_count, std::max(file_bytes, weight_bytes));
   return imported;
 }
 

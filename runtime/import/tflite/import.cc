@@ -61,6 +61,7 @@ absl::StatusOr<std::vector<BindingInfo>> ReadBindings(Scope& scope, absl::string
 
 absl::StatusOr<Graph> LowerMainGraph(Import& import, ImportedModel& model) {
   GraphBuilder builder;
+  builder.allowance()->GrantForWeights(import.file.size());
   TENON_ASSIGN_OR_RETURN(Scope scope, Scope::Open(import, builder, 0, 0));
   const schema::Signature* signature = MainSignature(import.file.model());
   const std::vector<int32_t> input_tensors = ToVector(scope.subgraph().inputs());

@@ -52,7 +52,7 @@ absl::StatusOr<std::shared_ptr<Graph>> Finished(GraphBuilder builder, ValueIds o
 
 absl::StatusOr<std::shared_ptr<Graph>> Branch(Lowering& n, int subgraph,
                                               const ValueIds& arguments) {
-  GraphBuilder branch;
+  GraphBuilder branch(n.builder().allowance());
   ValueIds parameters;
   for (const ValueId argument : arguments) {
     const Fact& fact = n.fact(argument);
@@ -116,7 +116,7 @@ absl::StatusOr<std::shared_ptr<Graph>> LoopBody(Lowering& n, const ValueIds& ini
   std::vector<Fact> facts;
   for (const ValueId value : initial) facts.push_back(n.fact(value));
   while (true) {
-    GraphBuilder body;
+    GraphBuilder body(n.builder().allowance());
     body.Input({.type = DataType::kInt64});
     body.Input({.type = DataType::kBool});
     ValueIds before(initial.size(), kNoValue);

@@ -53,6 +53,7 @@ class ModelFile {
   static absl::StatusOr<ModelFile> Open(const Buffer& file);
 
   const schema::Model& model() const { return *model_; }
+  size_t size() const { return file_.size(); }
   absl::StatusOr<OperatorName> NameOf(const schema::Operator& op) const;
   absl::StatusOr<std::span<const std::byte>> CustomOptionsOf(const schema::Operator& op) const;
 

@@ -66,7 +66,7 @@ struct Branch {
 
 Branch LowerBranch(NodeContext& n, const GraphDef& source, const Captures& captures) {
   Branch branch;
-  GraphBuilder builder;
+  GraphBuilder builder(n.builder().allowance());
   Scope scope = n.scope().Inner(builder, &branch.misfits);
   captures.DefineIn(scope);
   branch.graph = FinishSubgraph(builder, scope.Lower(source));
@@ -139,7 +139,7 @@ bool Loosen(Fact& fact, const Fact& next) {
 
 std::shared_ptr<Graph> LowerLoopBody(NodeContext& n, const GraphDef& source,
                                      const std::vector<Fact>& carried, const Captures& captures) {
-  GraphBuilder builder;
+  GraphBuilder builder(n.builder().allowance());
   Formulas formulas(builder);
   Scope scope = n.scope().Inner(builder);
   for (int i = 0; i < 2; ++i) {
@@ -177,7 +177,7 @@ ValueIds LowerLoop(NodeContext& n) {
   const Captures captures(n.scope(), {source.get()});
   if (!n.builder().status().ok()) {
     // Only to learn what else is unsupported: with no inputs, nothing can misfit.
-    GraphBuilder unused;
+    GraphBuilder unused(n.builder().allowance());
     Scope scope = n.scope().Inner(unused);
     for (const ValueDef& input : source->inputs) scope.Define(input.name, kNoValue);
     captures.DefineIn(scope);
