@@ -15,6 +15,8 @@ def check_graph(tenon, graph):
     tenon.load(graph.model())
     # The first shapes come again, so that their plan and memory are reused.
     for lane in (0, 1, 0):
+        # Nothing of another request may reach the answer, and a NaN would show.
+        tenon.run(*(np.full_like(x, np.nan) if x.dtype.kind == "f" else x for x in graph.feeds(0)))
         results = tenon.run(*graph.feeds(lane))
         largest = max(1, *(np.abs(value.arrays[lane]).max() for value in graph.values))
         for got, value in zip(results, graph.outputs, strict=True):

@@ -43,7 +43,9 @@ def test_a_chain_of_large_constants_is_not_all_kept(tmp_path):
 
 def test_each_branch_does_not_get_its_own_allowance(tmp_path):
     def branch(name):
-        constant = "one = Constant <value_float = 1.0> () size = Constant <value_ints = [9999999]> ()"
+        constant = (
+            "one = Constant <value_float = 1.0> () size = Constant <value_ints = [9999999]> ()"
+        )
         return f"{name} () => (float[?] r) {{ {constant} e = Expand(one, size) r = Gather(e, i) }}"
 
     choice = f"If(c) <then_branch = {branch('a')}, else_branch = {branch('b')}>"
