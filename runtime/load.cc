@@ -42,7 +42,8 @@ absl::StatusOr<ModelFile> ImportFile(const std::string& path, MemoryBudget* budg
   return ModelFile{"onnx", ImportOnnx(std::move(file), path, budget)};
 }
 
-absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget) {
+absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget,
+                                    Precision precision) {
   TENON_ASSIGN_OR_RETURN(Graph graph, std::move(model.graph));
   TENON_ASSIGN_OR_RETURN(const Reservation originals,
                          Reservation::Make(budget, HeldConstantBytes(graph)));
@@ -51,7 +52,7 @@ absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget) {
   for (BindingInfo& output : loaded.outputs)
     Describe(graph.facts[graph.outputs[output.id]], output);
   loaded.has_independent_rows = HasIndependentRows(graph);
-  WeightStore store(budget);
+  WeightStore store(budget, precision);
   TENON_ASSIGN_OR_RETURN(loaded.program, PackProgram(std::move(graph), store));
   const size_t constant_bytes = HeldConstantBytes(loaded.program->graph());
   loaded.weight_bytes = store.bytes() + constant_bytes;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "runtime/base/precision.h"
 #include "runtime/base/reservation.h"
 #include "runtime/exec/program.h"
 #include "runtime/import/importer.h"
@@ -27,6 +28,7 @@ struct LoadedModel {
   Reservation constants;  // Packed weights carry their own charge.
 };
 
-absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget);
+absl::StatusOr<LoadedModel> Compile(ImportedModel model, MemoryBudget* budget,
+                                    Precision precision = Precision::kFloat32);
 
 }  // namespace tenon

@@ -58,7 +58,8 @@ absl::StatusOr<std::shared_ptr<const Network>> Network::Load(const std::string& 
                                                              const RuntimeOptions& options) {
   TENON_ASSIGN_OR_RETURN(ModelFile file, ImportFile(path, options.budget));
   std::vector<std::string> external_files = std::move(file.model.external_files);
-  TENON_ASSIGN_OR_RETURN(LoadedModel model, Compile(std::move(file.model), options.budget));
+  TENON_ASSIGN_OR_RETURN(LoadedModel model,
+                         Compile(std::move(file.model), options.budget, options.precision));
   malloc_trim(0);  // The originals lay between the packed weights, so freeing them was not enough.
   std::unique_ptr<State> state(new State{file.format, std::move(model),
                                          Executor(options.pool, options.budget),

@@ -22,6 +22,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/base/memory_budget.h"
+#include "runtime/base/precision.h"
 #include "runtime/base/run_options.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/binding.h"
@@ -33,12 +34,14 @@ class Executor;
 
 using NetworkId = int64_t;
 
-// Both may be null, and must outlive the runtime, its networks and their outputs.
+// The pointers may be null, and must outlive the runtime, its networks and their outputs.
 struct RuntimeOptions {
   // Its idle workers help with each run's operators.
   ThreadPool* pool = nullptr;
   // Charged for networks as they load and while they live, for arenas, and for allocated outputs.
   MemoryBudget* budget = nullptr;
+  // Float32 stands in for one that is not available; see IsAvailable.
+  Precision precision = Precision::kFloat32;
 };
 
 // One run of a network, which its owner advances an operator at a time, on any thread. Dropping it

@@ -86,6 +86,18 @@ struct TlsSwitches {
   bool mutual = false;
 };
 
+void SetPrecisions(const std::vector<std::string>& choices, Precisions& precisions) {
+  for (const std::string& choice : choices) {
+    const size_t equals = choice.rfind('=');
+    const bool is_named = equals != std::string::npos;
+    const auto precision = ParsePrecision(is_named ? choice.substr(equals + 1) : choice);
+    if (!precision.ok()) {
+      throw CLI::ValidationError("--precision", std::string(precision.status().message()));
+    }
+    precisions[is_named ? choice.substr(0, equals) : ""] = *precision;
+  }
+}
+
 void DeclareFlags(CLI::App& app, ServerOptions& options, TlsSwitches& switches) {
   FlagSet flags(app);
   flags.Group("Models");
@@ -97,6 +109,12 @@ void DeclareFlags(CLI::App& app, ServerOptions& options, TlsSwitches& switches) 
   app.add_option("--load-model", options.repository.start_up_models,
                  "A model for explicit mode to load at the start, or * for all")
       ->type_name("NAME")
+      ->allow_extra_args(false);
+  app.add_option_function<std::vector<std::string>>(
+         "--precision", [&](const auto& choices) { SetPrecisions(choices, options.precisions); },
+         "Of float32 products, on Arm, for one model or for all")
+      ->type_name("[NAME=]fp32|bf16|fp16")
+      ->delimiter(',')
       ->allow_extra_args(false);
 
   flags.Group("Network");

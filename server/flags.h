@@ -14,6 +14,7 @@ namespace tenon {
 struct ServerOptions {
   RepositoryOptions repository;
   Seconds poll_interval{1};
+  Precisions precisions;
 
   std::string grpc_address = "127.0.0.1";
   int grpc_port = 8001;

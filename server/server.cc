@@ -70,7 +70,8 @@ class Server {
         repository_(options.repository,
                     {.runtime = {.pool = workers_.get(), .budget = &budget_},
                      .run_limits = options.run,
-                     .queue_limits = ForThisMachine(options.queue, memory_.budget)}) {}
+                     .queue_limits = ForThisMachine(options.queue, memory_.budget),
+                     .precisions = options.precisions}) {}
 
   // Calls end first, then the threads that served them, and only then what those threads use.
   ~Server() {

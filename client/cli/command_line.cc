@@ -58,6 +58,15 @@ class FlagGroup {
     return Value(name, absl::StrJoin(choices, "|").c_str(), value, help)
         ->check(CLI::IsMember(choices));
   }
+  void AddPrecision(Precision& value) {
+    const auto set = [&value](const std::string& name) { value = *ParsePrecision(name); };
+    command_
+        .add_option_function<std::string>("--precision", set,
+                                          "Of a file's float32 products, on Arm (fp32)")
+        ->option_text(absl::StrJoin(PrecisionNames(), "|"))
+        ->check(CLI::IsMember(PrecisionNames()))
+        ->group(heading_);
+  }
 
  private:
   CLI::App& command_;
@@ -273,6 +282,7 @@ class CommandLine {
     } else {
       FlagGroup local(command, "Running");
       local.Number("--threads", "N", infer_.threads, 1, 1024, "(one for each core)");
+      local.AddPrecision(infer_.precision);
       local.Switch("--profile", infer_.profile, "Time each operator, and name its kernel");
     }
     return [this, &command, words, served]() -> absl::Status {
@@ -298,6 +308,7 @@ class CommandLine {
     length.Number("--warmup", "N", bench_.warmup, 0, 1e15, "Requests before measuring (10)");
     length.Number("--threads", "N", bench_.threads, 1, 1024,
                   "A file's (one for each core), or the generator's (1)");
+    length.AddPrecision(bench_.precision);
     FlagGroup load(command, kLoadHeading);
     load.Value("-c,--concurrency", "N[,N...]", bench_.concurrency,
                "Requests kept in flight (1); or FIRST:LAST:STEP");
@@ -327,6 +338,9 @@ class CommandLine {
       if (bench_.poisson && bench_.rate.empty() && bench_.slo.empty())
         return UsageError("--poisson needs --rate or --slo");
       if (!names_file || command.count("--server") > 0) {
+        if (command.count("--precision") > 0) {
+          return UsageError("--precision is for a file; a server chooses its models' own");
+        }
         TENON_ASSIGN_OR_RETURN(bench_.server, server_.Finish());
         return Bench(bench_);
       }

@@ -18,6 +18,7 @@ struct InferOptions {
   // Where the model is served; without it, `model` is a file.
   std::optional<ServerOptions> server;
   int threads = 0;
+  Precision precision = Precision::kFloat32;
 
   InputOptions inputs;
   std::vector<std::string> outputs;  // [NAME=]FILE

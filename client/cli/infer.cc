@@ -181,7 +181,8 @@ absl::Status Infer(const InferOptions& options) {
   if (options.server) {
     TENON_ASSIGN_OR_RETURN(target, OpenServedModel(options.model, *options.server));
   } else {
-    TENON_ASSIGN_OR_RETURN(target, OpenLocalModel(options.model, options.threads));
+    TENON_ASSIGN_OR_RETURN(target,
+                           OpenLocalModel(options.model, options.threads, options.precision));
   }
   TENON_ASSIGN_OR_RETURN(InputLoader loader, InputLoader::Create(target->inputs(), options.inputs));
   return JobRunner(options, *target, std::move(loader)).Run();

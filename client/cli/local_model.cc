@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/cli/console/console.h"
 #include "client/cli/target.h"
 #include "runtime/base/resources.h"
 #include "runtime/base/status.h"
@@ -12,8 +13,11 @@ class LocalModel : public Target {
  public:
   explicit LocalModel(int threads) : pool_(threads - 1), budget_(UsableMemoryBytes()) {}
 
-  absl::Status Load(const std::string& path) {
-    TENON_ASSIGN_OR_RETURN(network_, Network::Load(path, {.pool = &pool_, .budget = &budget_}));
+  absl::Status Load(const std::string& path, Precision precision) {
+    TENON_ASSIGN_OR_RETURN(
+        network_,
+        Network::Load(path, {.pool = &pool_, .budget = &budget_, .precision = precision}));
+    if (!IsAvailable(precision)) Note(path, ": ", DescribeUnavailable(precision));
     return absl::OkStatus();
   }
 
@@ -61,9 +65,10 @@ class LocalModel : public Target {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Target>> OpenLocalModel(const std::string& path, int threads) {
+absl::StatusOr<std::unique_ptr<Target>> OpenLocalModel(const std::string& path, int threads,
+                                                       Precision precision) {
   auto model = std::make_unique<LocalModel>(threads > 0 ? threads : UsableCores());
-  TENON_RETURN_IF_ERROR(Within(model->Load(path), path));
+  TENON_RETURN_IF_ERROR(Within(model->Load(path, precision), path));
   return model;
 }
 

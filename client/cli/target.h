@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "client/cpp/named_tensor.h"
+#include "runtime/base/precision.h"
 #include "runtime/base/run_options.h"
 #include "runtime/tensor/binding.h"
 
@@ -43,6 +44,7 @@ class Target {
 };
 
 // `threads` counts the caller's; 0 is one for each usable core.
-absl::StatusOr<std::unique_ptr<Target>> OpenLocalModel(const std::string& path, int threads);
+absl::StatusOr<std::unique_ptr<Target>> OpenLocalModel(const std::string& path, int threads,
+                                                       Precision precision);
 
 }  // namespace tenon::cli

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/base/precision.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/fact.h"
 
@@ -15,7 +16,11 @@ namespace tenon {
 // constants in the same way, as tied or unrolled layers do, get the same result.
 class WeightStore {
  public:
-  explicit WeightStore(MemoryBudget* budget = nullptr) : budget_(budget) {}
+  explicit WeightStore(MemoryBudget* budget = nullptr, Precision precision = Precision::kFloat32)
+      : budget_(budget), precision_(IsAvailable(precision) ? precision : Precision::kFloat32) {}
+
+  // What products may round their float32 operands to.
+  Precision precision() const { return precision_; }
 
   // Uninitialised, and counted as the network's.
   absl::StatusOr<Buffer> Allocate(size_t bytes);
@@ -39,6 +44,7 @@ class WeightStore {
   static std::string Key(const std::vector<const Fact*>& sources, absl::string_view form);
 
   MemoryBudget* budget_;
+  Precision precision_;
   size_t bytes_ = 0;
   Buffer spare_;
   std::map<std::string, std::shared_ptr<const void>> shared_;

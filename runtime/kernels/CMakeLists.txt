@@ -10,12 +10,14 @@ file(GLOB tile_sources ${tiles}/*.cc portable_tiles.cc)
 set_source_files_properties(${tile_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(tiles STREQUAL "arm" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Scheduling before registers are allocated hoists loads until the sums spill.
-  set_source_files_properties(${tile_sources} PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
+  # The other passes would part loads and stores from the multiplies that they are to overlap.
+  set_source_files_properties(${tile_sources} PROPERTIES COMPILE_OPTIONS
+    "-fno-schedule-insns;-fno-crossjumping;-fno-tree-tail-merge;-fno-code-hoisting;-fno-tree-sink")
 endif()
 if(NOT TENON_SANITIZE)
   # Plain loops that the compiler should turn into vectors.
   set_source_files_properties(channel_terms.cc panels.cc matrix_filter.cc
-    winograd_filter.cc line_winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+    winograd_filter.cc winograd_form.cc line_winograd_filter.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endif()
 
 # Each of these is all of Highway's loops for one target.

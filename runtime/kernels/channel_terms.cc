@@ -6,6 +6,7 @@
 
 #include "runtime/base/arithmetic.h"
 #include "runtime/base/buffer.h"
+#include "runtime/kernels/easy_scale.h"
 
 namespace tenon {
 namespace {
@@ -87,14 +88,18 @@ void ChannelTerms::Pack(const FilterWeights& weights, int64_t first, std::byte* 
       At<float>(packed, kBias)[c] = weights.bias[first + c] / output_scale;
   }
   const bool alike = std::count(zeros, zeros + channels_, zeros[0]) == channels_;
-  Summary summary = {.fused = alike && Fuse(weights, first, packed),
+  const bool may_fuse =
+      alike && format_.input == DataType::kInt8 && format_.output == DataType::kInt8;
+  bool is_wide = false;
+  const bool easy = may_fuse && FuseEasily(weights, first, packed, is_wide);
+  Summary summary = {.fused = easy || (may_fuse && Fuse(weights, first, packed)),
                      .needs_row_sums = !alike || zeros[0] != 0,
                      .codes = {static_cast<int16_t>(format_.output_scale.zero_point)}};
   if (summary.fused) {
     summary.codes.low = static_cast<int8_t>(format_.low);
     summary.codes.high = static_cast<int8_t>(format_.high);
-    summary.codes.is_easy =
-        format_.low == -128 && format_.high == 127 && FitsShorts(weights, first);
+    summary.codes.is_easy = easy;
+    summary.codes.clamps = is_wide || format_.low > -128 || format_.high < 127;
   }
   // The sums wrap around, and come out right in the end.
   auto* const offsets = At<uint32_t>(packed, kOffsets);
@@ -104,21 +109,34 @@ void ChannelTerms::Pack(const FilterWeights& weights, int64_t first, std::byte* 
   std::memcpy(packed, &summary, sizeof(summary));
 }
 
-// Whether no input can take an output 2^15 steps from 0.
-bool ChannelTerms::FitsShorts(const FilterWeights& weights, int64_t first) const {
-  // In deeper products the narrowing is too small a share to be worth reading the weights again.
-  if (!fixed_point_ || depth_ > 512) return false;
-  const auto* const values = reinterpret_cast<const int8_t*>(weights.values);
-  const double input = (128 + std::abs(format_.input_scale.zero_point)) * format_.input_scale.scale;
-  for (int64_t c = first; c < first + channels_; ++c) {
-    const int32_t zero = WeightZero(format_, weights, c);
-    int32_t norm = 0;
-    for (int64_t k = 0; k < depth_; ++k) {
-      norm += std::abs(values[c * weights.channel_step + k * weights.depth_step] - zero);
-    }
-    const double bound = input * norm * std::abs(ForChannel(format_.weight_scales, c)) +
-                         (weights.bias == nullptr ? 0 : std::abs(weights.bias[c]));
-    if (bound / format_.output_scale.scale > 32000) return false;
+// The sum of |w - zw|.
+int64_t ChannelTerms::Norm(const FilterWeights& weights, int64_t channel) const {
+  const int8_t* const values =
+      reinterpret_cast<const int8_t*>(weights.values) + channel * weights.channel_step;
+  const int32_t zero = WeightZero(format_, weights, channel);
+  int32_t norm = 0;
+  for (int64_t k = 0; k < depth_; ++k) norm += std::abs(values[k * weights.depth_step] - zero);
+  return norm;
+}
+
+bool ChannelTerms::FuseEasily(const FilterWeights& weights, int64_t first, std::byte* packed,
+                              bool& is_wide) const {
+  // Deeper sums seldom fit, and their scaling is too small a share to be worth trying.
+  if (!fixed_point_ || depth_ > 1200) return false;
+  const DynamicScale& input = format_.input_scale;
+  const DynamicScale& output = format_.output_scale;
+  for (int64_t c = 0; c < channels_; ++c) {
+    const double multiplier =
+        double{input.scale} * ForChannel(format_.weight_scales, first + c) / output.scale;
+    const double bias = weights.bias == nullptr ? 0 : weights.bias[first + c];
+    const std::optional<EasyScale> easy = FindEasyScale(
+        static_cast<float>(multiplier), 1.0 * input.zero_point * At<int32_t>(packed, kSums)[c],
+        bias / output.scale + output.zero_point, 128 * Norm(weights, first + c));
+    if (!easy) return false;
+    is_wide |= easy->is_wide;
+    At<uint32_t>(packed, kOffsets)[c] = easy->start;
+    At<float>(packed, kMultipliers)[c] = easy->multiplier;
+    At<float>(packed, kIntercepts)[c] = easy->intercept;
   }
   return true;
 }
@@ -126,7 +144,6 @@ bool ChannelTerms::FitsShorts(const FilterWeights& weights, int64_t first) const
 bool ChannelTerms::Fuse(const FilterWeights& weights, int64_t first, std::byte* packed) const {
   // In steps of the output. Quantised models' biases are whole numbers of a sum's unit.
   constexpr double kMaxBiasError = 1.0 / 256;
-  if (format_.input != DataType::kInt8 || format_.output != DataType::kInt8) return false;
   for (int64_t c = 0; c < channels_; ++c) {
     const double unit =
         double{format_.input_scale.scale} * ForChannel(format_.weight_scales, first + c);
@@ -134,8 +151,11 @@ bool ChannelTerms::Fuse(const FilterWeights& weights, int64_t first, std::byte* 
     const double bias = weights.bias == nullptr ? 0 : weights.bias[first + c];
     const double exact = bias == 0 ? 0 : bias / unit;
     const double whole = std::nearbyint(exact);
+    // Pruned channels have biases near the limit, but small weights.
+    const double room = (kMaxSum - std::abs(whole)) / 255;
     const bool fits = std::abs(multiplier) < 0.999 &&
-                      std::abs(whole) + 255.0 * 255 * static_cast<double>(depth_) < kMaxSum &&
+                      (room > 255.0 * static_cast<double>(depth_) ||
+                       room > static_cast<double>(Norm(weights, first + c))) &&
                       std::abs((whole - exact) * multiplier) < kMaxBiasError;
     if (!fits) return false;
     At<int32_t>(packed, kOffsets)[c] =
@@ -159,7 +179,8 @@ TileOutput ChannelTerms::Output(const std::byte* packed, int64_t channel, std::b
           .multipliers = codes ? packed + Place(kMultipliers, channel) : nullptr,
           .low = format_.low,
           .high = format_.high,
-          .codes = summary(packed).codes};
+          .codes = summary(packed).codes,
+          .intercepts = codes ? packed + Place(kIntercepts, channel) : nullptr};
 }
 
 FinishArgs ChannelTerms::Finish(const std::byte* packed, int64_t channel, std::byte* data,

@@ -49,14 +49,25 @@ class ChannelTerms {
                     int64_t stride) const;
 
  private:
-  enum List : uint8_t { kOffsets, kMultipliers, kSums, kZeros, kScales, kBias, kListCount };
+  enum List : uint8_t {
+    kOffsets,
+    kMultipliers,
+    kIntercepts,
+    kSums,
+    kZeros,
+    kScales,
+    kBias,
+    kListCount
+  };
 
   int64_t Place(List list, int64_t channel) const;
   template <typename T>
   T* At(std::byte* packed, List list) const {
     return reinterpret_cast<T*>(packed + Place(list, 0));
   }
-  bool FitsShorts(const FilterWeights& weights, int64_t first) const;
+  int64_t Norm(const FilterWeights& weights, int64_t channel) const;
+  bool FuseEasily(const FilterWeights& weights, int64_t first, std::byte* packed,
+                  bool& is_wide) const;
   bool Fuse(const FilterWeights& weights, int64_t first, std::byte* packed) const;
 
   const FilterFormat& format_;

@@ -4,11 +4,14 @@
 // first interleaved into lanes, so that one instruction covers two or four taps; a small cache
 // keeps those lanes for the output rows below.
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "runtime/base/parallel.h"
 #include "runtime/kernels/byte_layout.h"
 #include "runtime/kernels/channel_terms.h"
 #include "runtime/kernels/patches.h"
+#include "runtime/kernels/sliding_depthwise.h"
 
 namespace tenon {
 namespace {
@@ -45,6 +48,7 @@ class DepthwiseFilter : public Filter {
         channels_(shape.groups * shape.outputs),
         terms_(format_, set_, channels_, shape.depth(), /*centred=*/true, tiles_.input_shift),
         tile_(tiles_.any),
+        sliding_(FindSlidingTile(tiles_, shape, format)),
         bands_(DivideRoundingUp(shape.kernel[1], tiles_.group)) {
     const bool symmetric = std::ranges::count(format.weight_zeros, 0) == format.weight_zeros.size();
     layers_ = tiles_.group == 4 && !symmetric ? 2 : 1;
@@ -57,7 +61,9 @@ class DepthwiseFilter : public Filter {
   std::string name() const override { return absl::StrCat("depthwise ", tiles_.name); }
 
   size_t packed_bytes() const override {
-    const int64_t lanes = RoundUp(channels_, tiles_.channels) * row_count() * shape_.kernel[2];
+    const int64_t places =
+        RoundUp(channels_, tiles_.channels) + (has_last_block() ? tiles_.channels : 0);
+    const int64_t lanes = places * row_count() * shape_.kernel[2];
     return terms_.bytes() + RoundUp(lanes * kDepthwiseLane, kAlignment);
   }
 
@@ -65,8 +71,12 @@ class DepthwiseFilter : public Filter {
             std::byte* /*scratch*/) const override {
     std::memset(packed, 0, packed_bytes());
     terms_.Pack(weights, 0, packed);
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      PackChannel(weights, channel, packed + terms_.bytes());
+    int64_t place = 0;
+    for (; place < channels_; place += tiles_.channels) {
+      PackBlock(weights, place, place, packed + terms_.bytes());
+    }
+    if (has_last_block()) {
+      PackBlock(weights, channels_ - tiles_.channels, place, packed + terms_.bytes());
     }
   }
 
@@ -80,12 +90,24 @@ class DepthwiseFilter : public Filter {
   void Run(const Placement& placement, const FilterCall& given) const override {
     FilterCall call = given;
     if (shape_.outputs > 1) call.input = SpreadChannels(placement, given);
+    if (sliding_ != nullptr && CanSlide(shape_, placement) &&
+        (format_.is_float() ? call.addend == nullptr
+                            : ChannelTerms::summary(call.packed).codes.is_easy)) {
+      return RunSliding(sliding_,
+                        {.channels = channels_,
+                         .has_weight_zero = layers_ == 2,
+                         .padding = PaddingLane(call),
+                         .weights = call.packed + terms_.bytes(),
+                         .output = terms_.Output(call.packed, 0, nullptr, 0)},
+                        shape_.stride[2], format_.input, placement, call);
+    }
     const Extent3& out = placement.output;
     const int64_t fitting = kDepthwiseStripBytes / (pixel_bytes() * shape_.stride[2]);
     const int64_t strips = DivideRoundingUp(out[2], std::max<int64_t>(fitting, 32));
     const int64_t strip = RoundUp(DivideRoundingUp(out[2], strips), 8);
     const int64_t per_plane = DivideRoundingUp(out[2], strip);
-    const int64_t cycles = std::min(strip, out[2]) * channels_ * (shape_.depth() + 4) / std::max(2 * set_.lanes, 16);
+    const int64_t cycles =
+        std::min(strip, out[2]) * channels_ * (shape_.depth() + 4) / std::max(2 * set_.lanes, 16);
     const Scratch layout = LayScratch(placement, strip, call.packed);
     ParallelFor(call.pool, placement.images * out[0] * per_plane * out[1], cycles,
                 [&](int64_t begin, int64_t end) {
@@ -124,6 +146,7 @@ class DepthwiseFilter : public Filter {
     int64_t pixels;
   };
 
+  bool has_last_block() const { return sliding_ != nullptr && !format_.is_float(); }
   int64_t pixel_bytes() const { return channels_ * kDepthwiseLane; }
   int64_t row_count() const { return shape_.kernel[0] * bands_ * layers_; }
   // A band's lanes serve the next band up, `group` output rows later.
@@ -132,11 +155,33 @@ class DepthwiseFilter : public Filter {
     return (pixels - 1) * shape_.stride[2] + (shape_.kernel[2] - 1) * shape_.dilation[2] + 1;
   }
 
-  void PackChannel(const FilterWeights& weights, int64_t channel, std::byte* packed) const {
+  uint32_t PaddingLane(const FilterCall& call) const {
+    if (format_.is_float()) return 0;
+    const auto zero = static_cast<uint32_t>(call.scales->zero_point);
+    return tiles_.group == 2 ? (zero & 0xFFFF) * 0x10001 : (zero & 0xFF) * 0x1010101;
+  }
+
+  void PackBlock(const FilterWeights& weights, int64_t first, int64_t place,
+                 std::byte* packed) const {
+    const int64_t count = std::min<int64_t>(tiles_.channels, channels_ - first);
+    // In most blocks w - zw fits int8, which leaves the second set of weights with nothing to do.
+    bool centres = layers_ == 2;
+    for (int64_t c = first; c < first + count && centres; ++c) {
+      const int32_t zero = WeightZero(format_, weights, c);
+      for (int64_t k = 0; k < shape_.depth(); ++k) {
+        const std::byte code = weights.values[c * weights.channel_step + k * weights.depth_step];
+        centres = centres && std::in_range<int8_t>(static_cast<int8_t>(code) - zero);
+      }
+    }
+    for (int64_t i = 0; i < count; ++i) PackChannel(weights, first + i, place + i, centres, packed);
+  }
+
+  void PackChannel(const FilterWeights& weights, int64_t channel, int64_t place, bool centres,
+                   std::byte* packed) const {
     const int64_t width = shape_.kernel[2];
     const int64_t tap_bytes = tiles_.channels * kDepthwiseLane;
-    packed += channel / tiles_.channels * row_count() * width * tap_bytes +
-              channel % tiles_.channels * kDepthwiseLane;
+    packed += place / tiles_.channels * row_count() * width * tap_bytes +
+              place % tiles_.channels * kDepthwiseLane;
     const int64_t size = kDepthwiseLane / tiles_.group;
     const int32_t zero = WeightZero(format_, weights, channel);
     int64_t from = channel * weights.channel_step;
@@ -150,8 +195,9 @@ class DepthwiseFilter : public Filter {
           } else if (tiles_.group == 2) {
             *reinterpret_cast<int16_t*>(to) = static_cast<int8_t>(weights.values[from]) - zero;
           } else {
-            *to = weights.values[from];
-            if (layers_ == 2) to[width * tap_bytes] = static_cast<std::byte>(-zero);
+            *to = static_cast<std::byte>(static_cast<int8_t>(weights.values[from]) -
+                                         (centres ? zero : 0));
+            if (layers_ == 2 && !centres) to[width * tap_bytes] = static_cast<std::byte>(-zero);
           }
         }
       }
@@ -252,8 +298,7 @@ class DepthwiseFilter : public Filter {
                               .weights = call.packed + terms_.bytes(),
                               .output = terms_.Output(call.packed, 0, nullptr, stride)};
     if (!format_.is_float()) {
-      const auto zero = static_cast<uint32_t>(call.scales->zero_point);
-      args.padding = tiles_.group == 2 ? (zero & 0xFFFF) * 0x10001 : (zero & 0xFF) * 0x1010101;
+      args.padding = PaddingLane(call);
       std::fill_n(PartAt<Slot>(strip.scratch, strip.layout.slots), slot_count(), Slot{});
       FillPadding(format_.input, call.scales, cells * channels_,
                   strip.scratch + strip.layout.padding);
@@ -287,6 +332,7 @@ class DepthwiseFilter : public Filter {
   int64_t channels_;
   ChannelTerms terms_;
   DepthwiseTile tile_;
+  SlidingTile sliding_;
   int64_t bands_;   // Groups of rows down the kernel.
   int64_t layers_;  // Sets of weights for each band.
 };

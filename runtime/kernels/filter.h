@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/precision.h"
 #include "runtime/kernels/dynamic_range.h"
 #include "runtime/tensor/data_type.h"
 
@@ -56,9 +57,10 @@ struct FilterFormat {
 // What decides between filters that all give the right result.
 struct FilterHints {
   bool packs_once = false;
-  bool may_have_few_rows = false;  // Then reading the weights is the cost.
-  bool is_planar = false;          // Exactly two spatial axes.
-  Extent3 input = {0, 0, 0};       // An image's sizes, with 0 for any that varies.
+  bool may_have_few_rows = false;             // Then reading the weights is the cost.
+  bool is_planar = false;                     // Exactly two spatial axes.
+  Extent3 input = {0, 0, 0};                  // An image's sizes, with 0 for any that varies.
+  Precision precision = Precision::kFloat32;  // The least that floats may have. It is available.
 };
 
 struct FilterWeights {

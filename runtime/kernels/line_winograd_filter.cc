@@ -13,7 +13,7 @@
 #include "runtime/base/parallel.h"
 #include "runtime/kernels/byte_layout.h"
 #include "runtime/kernels/filter.h"
-#include "runtime/kernels/tiles.h"
+#include "runtime/kernels/panels.h"
 
 namespace tenon {
 namespace {
@@ -161,7 +161,7 @@ class LineWinogradFilter : public Filter {
                                 .stride = cell_bytes,
                                 .low = low_,
                                 .high = high_,
-.addend = call.AddendAt(call.output + cell * cell_bytes)});
+                                .addend = call.AddendAt(call.output + cell * cell_bytes)});
           }
         });
   }
@@ -185,6 +185,9 @@ FilterPtr MakeLineWinogradFilter(const FilterShape& shape, const FilterFormat& f
     return nullptr;
   }
   if (const int64_t pixels = Volume(hints.input); pixels > 0 && pixels < 48) return nullptr;
+  // Its transforms magnify errors too much for 16 bits, whose direct sums are about as fast.
+  if (FloatTiles(hints.precision, shape.depth(), shape.outputs).shorten != nullptr) return nullptr;
+  hints.precision = Precision::kFloat32;
   int best = -1;
   double least_work = 0.7;  // As a share of the direct sums'.
   for (int axis = 0; axis < 3; ++axis) {

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/base/caches.h"
 #include "runtime/base/parallel.h"
 #include "runtime/kernels/byte_layout.h"
 #include "runtime/kernels/channel_terms.h"
@@ -16,13 +17,11 @@
 namespace tenon {
 namespace {
 
-// Weights up to this size stay in the L2 cache, so blocks are cut to suit the L1.
-constexpr int64_t kResidentWeightBytes = 128 << 10;
-constexpr int64_t kL1BlockBytes = 20 << 10;
-constexpr int64_t kL2BlockBytes = 256 << 10;
 constexpr int64_t kMaxBlockScratch = 2 << 20;
 // Deeper float products go in passes, so that a block can have enough rows.
 constexpr int64_t kMaxFloatPass = 1024;
+// Float16 sums are added up as float32 after this many lanes, of four terms.
+constexpr int64_t kMaxFloat16Pass = 64;
 constexpr int64_t kLeastSharedTiles = 6;
 
 // The narrowest that holds the columns and does not waste most of its depth, or else `wide`.
@@ -40,12 +39,15 @@ const MatrixTiles& NarrowOr(const MatrixTiles& wide, std::span<const MatrixTiles
 
 const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& shape,
                                      const FilterFormat& format, FilterHints hints) {
-  if (format.is_float()) return NarrowOr(tiles.floats, tiles.narrow_floats, shape);
+  if (format.is_float()) {
+    return NarrowOr(FloatTiles(hints.precision, shape.depth(), shape.outputs), tiles.narrow_floats,
+                    shape);
+  }
   if (format.input == DataType::kInt16) return tiles.pairs;
   // What makes up for shifted inputs is added once, so such tiles cannot sum in passes.
   if (tiles.bytes.input_shift != 0 && shape.depth() > SafeDepth(format)) return tiles.pairs;
   // Pairing the rows and parting the sums again is paid back only by enough depth and width.
-  if (tiles.deep_bytes.name != nullptr && shape.depth() >= 24 && shape.outputs >= 16) {
+  if (tiles.deep_bytes.name != nullptr && shape.depth() >= 16 && shape.outputs >= 16) {
     return tiles.deep_bytes;
   }
   if (tiles.bytes.input_bytes == 1) return NarrowOr(tiles.bytes, tiles.narrow_bytes, shape);
@@ -63,18 +65,19 @@ class MatrixFilter : public Filter {
         terms_(format_, set_, shape.outputs, shape.depth(), tiles_.weight_bytes == 2,
                tiles_.input_shift),
         panels_(tiles_, shape.outputs, shape.depth(),
-                format.is_float() ? finder_.segment_size() : 0) {
+                format.is_float() && tiles_.pair_rows == nullptr ? finder_.segment_size() : 0) {
     const int64_t segment = finder_.segment_size();
     const bool ragged = finder_.segments() > 1 && (segment % tiles_.group != 0 || segment < 16);
-    gathers_ = !format.is_float() && (ragged || tiles_.input_bytes != SizeOf(format.input));
+    gathers_ = (ragged && (!format.is_float() || tiles_.pair_rows != nullptr)) || widens();
     const bool joined = gathers_ || tiles_.pair_rows != nullptr || finder_.segments() == 1;
     segment_lanes_ = joined ? panels_.lanes() : DivideRoundingUp(segment, tiles_.group);
     // Plain int32 sums wrap around by definition.
     is_long_ = !format.is_float() && format.output != DataType::kInt32 &&
                shape.depth() > SafeDepth(format);
-    pass_lanes_ = format.is_float() ? kMaxFloatPass
-                  : is_long_        ? SafeDepth(format) / tiles_.group
-                                    : std::numeric_limits<int64_t>::max();
+    pass_lanes_ = tiles_.precision == Precision::kFloat16 ? kMaxFloat16Pass
+                  : format.is_float()                     ? kMaxFloatPass
+                  : is_long_                              ? SafeDepth(format) / tiles_.group
+                                                          : std::numeric_limits<int64_t>::max();
     if (segment_lanes_ > pass_lanes_) {
       const int64_t even =
           DivideRoundingUp(segment_lanes_, DivideRoundingUp(segment_lanes_, pass_lanes_));
@@ -84,6 +87,7 @@ class MatrixFilter : public Filter {
     layout.Add(terms_.bytes());
     const bool sums_rows = !format.is_float() && tiles_.weight_bytes == 1;
     row_weights_ = layout.Add(sums_rows ? RoundUp(shape.depth() + 1, tiles_.group) : 0);
+    needs_terms_ = layout.Add(sums_rows ? panels_.count() : 0);
     weights_ = layout.Add(panels_.bytes());
     group_bytes_ = layout.size();
     block_rows_ = ChooseBlockRows();
@@ -104,6 +108,12 @@ class MatrixFilter : public Filter {
       const int factor = terms_.StoresOutput(packed) ? WeightZero(format_, weights, first) : 1;
       std::memset(packed + row_weights_, 0, weights_ - row_weights_);
       std::memset(packed + row_weights_, factor, shape_.depth());
+      if (!ChannelTerms::summary(packed).needs_row_sums) continue;
+      // Few weights are far from the zero point, so most panels can do without the rows' terms.
+      for (int64_t i = 0; i < panels_.count(); ++i) {
+        PartAt<bool>(packed, needs_terms_)[i] =
+            !terms_.StoresOutput(packed) || !panels_.Centre(i, factor, packed + weights_);
+      }
     }
   }
 
@@ -185,36 +195,44 @@ class MatrixFilter : public Filter {
     return RoundUp(even, std::min<int64_t>(even, panels_.height()));
   }
 
-  bool has_resident_weights() const { return panels_.bytes() <= kResidentWeightBytes; }
+  // Such weights stay in the L2 cache, so blocks are cut to suit the L1.
+  bool has_resident_weights() const { return panels_.bytes() <= CoreCaches().l2_bytes / 4; }
+  bool widens() const { return tiles_.input_bytes > SizeOf(format_.input); }
   int64_t output_stride() const { return shape_.groups * shape_.outputs * SizeOf(format_.output); }
   int64_t gathered_stride() const {
-    return RoundUp(shape_.depth() * tiles_.input_bytes, 32) + (finder_.segments() > 1 ? 32 : 0);
+    const int64_t size = widens() ? tiles_.input_bytes : SizeOf(format_.input);
+    return RoundUp(shape_.depth() * size, 32) + (finder_.segments() > 1 ? 32 : 0);
   }
-  int64_t paired_stride() const { return RoundUp(panels_.lanes(), 2) * 2 * tiles_.group; }
+  // Of the block's patches, which may have been gathered.
+  int64_t SegmentSize(const Block& block) const {
+    return block.patches.segments == 1 ? shape_.depth() : finder_.segment_size();
+  }
 
   int64_t ChooseBlockRows() const {
-    const int64_t row_bytes =
-        std::min(panels_.lanes(), pass_lanes_) * tiles_.group * tiles_.input_bytes + 1;
+    const int64_t lanes =
+        tiles_.pair_rows != nullptr ? panels_.lanes() : std::min(panels_.lanes(), pass_lanes_);
+    const int64_t row_bytes = lanes * tiles_.group * tiles_.input_bytes + 1;
     const int64_t rows =
         has_resident_weights()
-            ? std::clamp<int64_t>(kL1BlockBytes / (row_bytes + output_stride()), 24, 240)
-            : std::clamp<int64_t>(kL2BlockBytes / row_bytes, 64, 240);
+            ? std::clamp<int64_t>(CoreCaches().l1_bytes * 5 / 8 / (row_bytes + output_stride()), 24,
+                                  240)
+            : std::clamp<int64_t>(CoreCaches().l2_bytes / 2 / row_bytes, 64, 240);
     return std::clamp<int64_t>(kMaxBlockScratch * 8 / LayScratch(8).bytes, 1, rows);
   }
 
   Scratch LayScratch(int64_t rows) const {
     ByteLayout layout;
     layout.Add(finder_.ScratchBytes(rows));
-    if (format_.is_float()) return {.bytes = layout.size()};
+    if (format_.is_float() && tiles_.pair_rows == nullptr) return {.bytes = layout.size()};
     const int64_t sums = (rows * panels_.span(2) + kMaxSpan) * kPanelWidth;
-    return {
-        .pointers = layout.Add(PointerStride(rows) * sizeof(void*)),
-        .gathered = layout.Add(gathers_ ? rows * gathered_stride() : 0),
-        .paired = layout.Add(tiles_.pair_rows != nullptr ? (rows + 1) / 2 * paired_stride() : 0),
-        .row_sums = layout.Add(PointerStride(rows) * sizeof(int32_t)),
-        .sums = layout.Add(sums * sizeof(int32_t)),
-        .totals = layout.Add(is_long_ ? sums * sizeof(int64_t) : 0),
-        .bytes = layout.size()};
+    return {.pointers = layout.Add(PointerStride(rows) * sizeof(void*)),
+            .gathered = layout.Add(gathers_ ? rows * gathered_stride() : 0),
+            .paired = layout.Add(
+                tiles_.pair_rows != nullptr ? PairedBytes(tiles_, rows, shape_.depth()) : 0),
+            .row_sums = layout.Add(PointerStride(rows) * sizeof(int32_t)),
+            .sums = layout.Add(sums * sizeof(int32_t)),
+            .totals = layout.Add(is_long_ ? sums * sizeof(int64_t) : 0),
+            .bytes = layout.size()};
   }
 
   template <typename Visit>
@@ -248,13 +266,21 @@ class MatrixFilter : public Filter {
   void Gather(Block& block) const {
     std::byte* const rows = block.scratch + layout_.gathered;
     const int64_t stride = gathered_stride();
-    (tiles_.input_bytes == SizeOf(format_.input) ? set_.gather : set_.widen)(
+    (widens() ? set_.widen : set_.gather)(
         block.patches, finder_.segment_size() * SizeOf(format_.input), rows, stride);
     block.patches = MatrixPatches(rows, stride, block.patches.rows,
                                   PartAt<const std::byte*>(block.scratch, layout_.pointers));
   }
 
-  void MultiplyFloats(const Block& block) const {
+  void PairRows(Block& block) const {
+    if (tiles_.pair_rows == nullptr) return;
+    block.patches =
+        PairPatches(tiles_, block.patches, SegmentSize(block), block.scratch + layout_.paired,
+                    PartAt<const std::byte*>(block.scratch, layout_.pointers));
+  }
+
+  void MultiplyFloats(Block& block) const {
+    PairRows(block);
     static constexpr float kNoBias[kMaxSpan * kPanelWidth] = {};
     const int64_t ragged_floats = finder_.segment_size() & (tiles_.group - 1);
     int64_t done = 0;
@@ -276,38 +302,39 @@ class MatrixFilter : public Filter {
     });
   }
 
-  // Puts the block's patches in the form that the tiles read. Gives the rows' sums, if needed.
-  const int32_t* StageIntegers(Block& block) const {
-    Patches& patches = block.patches;
-    auto* const pointers = PartAt<const std::byte*>(block.scratch, layout_.pointers);
-    const int64_t segment = patches.segments == 1 ? shape_.depth() : finder_.segment_size();
-    std::byte* row_sums = nullptr;
-    if (ChannelTerms::summary(block.packed).needs_row_sums) {
-      row_sums = block.scratch + layout_.row_sums;
-      set_.bytes.column({.patches = patches,
-                         .lanes = DivideRoundingUp(segment, set_.bytes.group),
-                         .weights = block.packed + row_weights_,
-                         .output = {row_sums, sizeof(int32_t)}});
-    }
-    if (tiles_.pair_rows != nullptr) {
-      std::byte* const pairs = block.scratch + layout_.paired;
-      tiles_.pair_rows(patches, DivideRoundingUp(segment, tiles_.group), pairs, paired_stride());
-      for (int64_t row = 0; row < patches.rows + 1; row += 2) {
-        pointers[row] = pointers[row + 1] = pairs + row / 2 * paired_stride();
-      }
-      patches = CompletePatches(pointers, 0, patches.rows, 1);
-    }
-    return reinterpret_cast<const int32_t*>(row_sums);
+  const bool* NeedsTerms(const Block& block) const {
+    return reinterpret_cast<const bool*>(block.packed + needs_terms_);
+  }
+
+  // Null if they are not needed.
+  const int32_t* SumRows(const Block& block) const {
+    if (!ChannelTerms::summary(block.packed).needs_row_sums) return nullptr;
+    const bool* const needs = NeedsTerms(block);
+    if (std::find(needs + block.begin, needs + block.end, true) == needs + block.end)
+      return nullptr;
+    set_.bytes.column({.patches = block.patches,
+                       .lanes = DivideRoundingUp(SegmentSize(block), set_.bytes.group),
+                       .weights = block.packed + row_weights_,
+                       .output = {block.scratch + layout_.row_sums, sizeof(int32_t)}});
+    return PartAt<int32_t>(block.scratch, layout_.row_sums);
   }
 
   void MultiplyIntegers(Block& block) const {
-    const int32_t* const row_sums = StageIntegers(block);
+    const int32_t* const row_sums = SumRows(block);
+    PairRows(block);
     const Pass whole = {0, block.patches.segments, 0, segment_lanes_};
     for (int64_t index = block.begin; index < block.end;) {
-      const Panel panel = panels_.Next(index, block.end, block.patches.rows);
+      const bool* const needs = NeedsTerms(block);
+      const bool takes_terms = row_sums != nullptr && needs[index];
+      int64_t end = block.end;
+      if (row_sums != nullptr && block.patches.rows == 1) {
+        end =
+            std::find(needs + index, needs + std::min(end, index + kMaxSpan), !takes_terms) - needs;
+      }
+      const Panel panel = panels_.Next(index, end, block.patches.rows);
       MatrixTileArgs args = TileArgs(block, panel, whole);
       if (terms_.StoresOutput(block.packed)) {
-        args.row_terms = row_sums;
+        args.row_terms = takes_terms ? row_sums : nullptr;
         panel.tile(args);
         continue;
       }
@@ -372,8 +399,10 @@ class MatrixFilter : public Filter {
   int64_t pass_lanes_;
   int64_t block_rows_;
   Scratch layout_;
-  // A group's part of the packed bytes: its terms, the column that sums rows, and its panels.
+  // A group's part of the packed bytes: its terms, the column that sums rows, whether each panel
+  // needs those sums, and the panels.
   int64_t row_weights_;
+  int64_t needs_terms_;
   int64_t weights_;
   int64_t group_bytes_;
 };

@@ -86,6 +86,24 @@ void PackPanel(const FilterFormat& format, const FilterWeights& weights, int64_t
   }
 }
 
+// Packs a piece at a time as floats, and rounds that.
+void PackShortPanel(const MatrixTiles& tiles, FilterWeights weights, int64_t first, int64_t depth,
+                    const Panel& panel, std::byte* packed) {
+  constexpr int64_t kPiece = 256;
+  const auto pack = tiles.precision == Precision::kBfloat16 ? PackPanel<4, float, float>
+                                                            : PackPanel<1, float, float>;
+  const FilterFormat format;
+  float floats[kPiece * kPanelWidth];
+  for (int64_t k = 0; k < depth; k += kPiece) {
+    const int64_t count = std::min(kPiece, depth - k);
+    const int64_t padded = RoundUp(count, tiles.group) * panel.width;
+    std::fill(floats + count * panel.width, floats + padded, 0.0F);
+    pack(format, weights, first, count, panel, reinterpret_cast<std::byte*>(floats));
+    tiles.shorten(floats, padded, packed + k * panel.width * tiles.weight_bytes);
+    weights.values += count * weights.depth_step * sizeof(float);
+  }
+}
+
 auto ChoosePanelPacker(const MatrixTiles& tiles) {
   if (tiles.weight_bytes == 4) {
     return std::array{PackPanel<1, float, float>, PackPanel<2, float, float>,
@@ -104,6 +122,12 @@ int64_t EvenSpan(int64_t panels) {
 }
 
 }  // namespace
+
+const MatrixTiles& FloatTiles(Precision precision, int64_t depth, int64_t columns) {
+  const TileSet& tiles = ActiveTiles();
+  if (precision == Precision::kFloat32 || depth < 16 || columns < 8) return tiles.floats;
+  return precision == Precision::kBfloat16 ? tiles.bfloats : tiles.halves;
+}
 
 Panels::Panels(const MatrixTiles& tiles, int64_t columns, int64_t depth, int64_t segment)
     : tiles_(tiles),
@@ -152,11 +176,33 @@ int Panels::height() const {
   return tiles_.panels[whole_ == 0 && tiles_.panels[1].run != nullptr ? 1 : 0].height;
 }
 
+bool Panels::Centre(int64_t index, int32_t zero, std::byte* packed) const {
+  // What fills the last lane must stay 0, and a tile that spans panels needs them alike.
+  if (segment_ % tiles_.group != 0 || tiles_.spans[0].run != nullptr) return false;
+  const Panel panel = (*this)[index];
+  const std::span codes(reinterpret_cast<int8_t*>(packed + Offset(panel.first)),
+                        Offset(panel.width));
+  int8_t least = 0;
+  int8_t greatest = 0;
+  for (const int8_t code : codes) {
+    least = std::min(least, code);
+    greatest = std::max(greatest, code);
+  }
+  if (least - zero < -128 || greatest - zero > 127) return false;
+  for (int8_t& code : codes) code = static_cast<int8_t>(code - zero);
+  return true;
+}
+
 void Panels::Pack(const FilterFormat& format, const FilterWeights& weights, int64_t first,
                   std::byte* packed) const {
   const auto pack = ChoosePanelPacker(tiles_);
   for (int64_t i = 0; i < count(); ++i) {
     const Panel panel = (*this)[i];
+    if (tiles_.shorten != nullptr) {
+      PackShortPanel(tiles_, weights, first + panel.first, segment_, panel,
+                     packed + Offset(panel.first));
+      continue;
+    }
     FilterWeights part = weights;
     for (int64_t segment = 0; segment < segments_; ++segment) {
       pack(format, part, first + panel.first, segment_, panel,

@@ -20,6 +20,9 @@ struct Panel {
   MatrixTile tile;
 };
 
+// Those of `precision`, unless the product is too small to repay rounding its input.
+const MatrixTiles& FloatTiles(Precision precision, int64_t depth, int64_t columns);
+
 class Panels {
  public:
   // Each `segment` of the depth starts a new lane, and the last few columns may go to the column
@@ -52,6 +55,9 @@ class Panels {
   // For the channels from `first` on. Int16 weights have their zero points taken off.
   void Pack(const FilterFormat& format, const FilterWeights& weights, int64_t first,
             std::byte* packed) const;
+
+  // Takes `zero` off the packed int8 weights of one panel, and says so, if they all still fit.
+  bool Centre(int64_t index, int32_t zero, std::byte* packed) const;
 
  private:
   const MatrixTiles& tiles_;

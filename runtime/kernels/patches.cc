@@ -1,5 +1,6 @@
 #include "runtime/kernels/patches.h"
 
+#include "runtime/base/arithmetic.h"
 #include "runtime/base/buffer.h"
 
 namespace tenon {
@@ -17,6 +18,11 @@ void WritePointers(const std::byte* first, int64_t step, int64_t count, const st
     std::memcpy(to + i, &low, sizeof(low));
     std::memcpy(to + i + 2, &high, sizeof(high));
   }
+}
+
+// May read and write three more.
+void CopyPointers(const std::byte* const* from, int64_t count, const std::byte** to) {
+  for (int64_t i = 0; i < count; i += 4) std::memcpy(to + i, from + i, 4 * sizeof(*from));
 }
 
 // Both sides have room for a last whole step. With a `from_step` of 0, it repeats one.
@@ -119,6 +125,18 @@ Patches MatrixPatches(const std::byte* first, int64_t step, int64_t rows,
   return CompletePatches(pointers, 0, rows, 1);
 }
 
+int64_t PairedBytes(const MatrixTiles& tiles, int64_t rows, int64_t depth) {
+  return RoundUp(rows, 2) * (RoundUp(depth, tiles.group) + tiles.group) * tiles.input_bytes;
+}
+
+Patches PairPatches(const MatrixTiles& tiles, const Patches& patches, int64_t size,
+                    std::byte* pairs, const std::byte** pointers) {
+  const int64_t stride = PairedBytes(tiles, 2, patches.segments * size);
+  tiles.pair_rows(patches, size, pairs, stride);
+  // Tiles read only the even rows' pointers.
+  return MatrixPatches(pairs, stride / 2, patches.rows, pointers);
+}
+
 PatchFinder::PatchFinder(const FilterShape& shape, DataType type)
     : shape_(shape),
       type_(type),
@@ -152,6 +170,9 @@ Patches PatchFinder::Find(const Placement& placement, const FilterCall& call, in
   const int64_t pieces = shape_.kernel[2] / cells_;
   for (int64_t done = 0; done < rows;) {
     const int64_t count = std::min(out[2] - cell[2], rows - done);
+    // Most of a whole line's segments are those of the line above, further down the kernel.
+    const bool follows_line =
+        count == out[2] && done >= count && cell[1] > 0 && shape_.dilation[1] == 1;
     for (int64_t kx = 0; kx < pieces; ++kx) {
       const SegmentRun run(cell[2] * shape_.stride[2] + kx * shape_.dilation[2] - pad[2], count,
                            shape_.stride[2], cells_, in[2], cell_bytes_);
@@ -159,6 +180,10 @@ Patches PatchFinder::Find(const Placement& placement, const FilterCall& call, in
       for (int64_t kz = 0; kz < shape_.kernel[0]; ++kz) {
         const int64_t z = cell[0] * shape_.stride[0] + kz * shape_.dilation[0] - pad[0];
         for (int64_t ky = 0; ky < shape_.kernel[1]; ++ky, entries += pieces * stride) {
+          if (follows_line && ky + shape_.stride[1] < shape_.kernel[1]) {
+            CopyPointers(entries + shape_.stride[1] * pieces * stride - count, count, entries);
+            continue;
+          }
           const int64_t y = cell[1] * shape_.stride[1] + ky * shape_.dilation[1] - pad[1];
           if (z < 0 || z >= in[0] || y < 0 || y >= in[1]) {
             WritePointers(padding, 0, count, entries);

@@ -21,6 +21,13 @@ Patches MatrixPatches(const std::byte* first, int64_t step, int64_t rows,
 // How many pointers these need for each segment.
 inline int64_t PointerStride(int64_t rows) { return rows + kMaxTileHeight - 1; }
 
+// Rewrites patches, whose segments have `size` elements, as `tiles.pair_rows` does. `pointers` may
+// be their own.
+Patches PairPatches(const MatrixTiles& tiles, const Patches& patches, int64_t size,
+                    std::byte* pairs, const std::byte** pointers);
+// The room that takes, for rows of `depth` elements and the lane that may spill after them.
+int64_t PairedBytes(const MatrixTiles& tiles, int64_t rows, int64_t depth);
+
 class PatchFinder {
  public:
   PatchFinder(const FilterShape& shape, DataType type);

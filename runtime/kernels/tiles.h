@@ -12,7 +12,9 @@
 #include <cstring>
 #include <type_traits>
 
+#include "runtime/base/precision.h"
 #include "runtime/kernels/dynamic_range.h"
+#include "runtime/kernels/easy_scale.h"
 #include "runtime/tensor/data_type.h"
 
 namespace tenon {
@@ -28,8 +30,10 @@ struct CodeRange {
   int16_t zero_point = 0;
   int8_t low = -128;
   int8_t high = 127;
-  // The bounds are the type's own, and no value reaches 2^15 before the step.
+  // The sums are scaled as easy_scale.h describes, which adds the zero point too.
   bool is_easy = false;
+  // Saturating will not do for easy codes: the bounds are tighter, or a value may reach 2^15.
+  bool clamps = false;
 };
 
 // Where a tile's sums start and what becomes of them. Floats are clamped. Integers are scaled to
@@ -42,7 +46,8 @@ struct TileOutput {
   float low;
   float high;
   CodeRange codes;
-  const std::byte* addend;  // If not null, floats laid out like `data`, added before the clamp.
+  const std::byte* addend;      // If not null, floats laid out like `data`, added before the clamp.
+  const std::byte* intercepts;  // A float for each column, if the codes are easy.
 };
 
 // A matrix given by pointers, so that it can be a convolution's patches. Each row is made of
@@ -88,7 +93,11 @@ struct MatrixTiles {
   MatrixTile row = nullptr;                   // One row by kMaxSpan panels. Optional.
   MatrixTile column = nullptr;  // One column, with vectors along the depth. Gives no codes.
   // If present, panel tiles read one segment in which rows 2i and 2i + 1 alternate lane by lane.
-  void (*pair_rows)(const Patches&, int64_t lanes, std::byte* pairs, int64_t stride) = nullptr;
+  // This makes it from segments of `size` elements, of which several must be whole lanes.
+  void (*pair_rows)(const Patches&, int64_t size, std::byte* pairs, int64_t stride) = nullptr;
+  // What pair_rows rounds floats to. If that is 16 bits, `shorten` does so to 8 weights at a time.
+  Precision precision = Precision::kFloat32;
+  void (*shorten)(const float* values, int64_t count, std::byte* to) = nullptr;
 };
 
 // One row of outputs. The inputs are rows of [pixel][channel] lanes, and the weights are
@@ -109,6 +118,23 @@ struct DepthwiseTileArgs {
 };
 using DepthwiseTile = void (*)(const DepthwiseTileArgs&);
 
+// A rectangle of a 3 x 3 filter's outputs, floats or easy codes, from rows as they are in the
+// image. The weights are as above, with one more block, of the last channels, for a ragged end.
+struct SlidingTileArgs {
+  const std::byte* const* rows;  // Each at its first pixel that is no padding.
+  int64_t height;
+  int64_t pixels;
+  int64_t channels;
+  bool pads_left;  // By one column.
+  bool pads_right;
+  bool has_weight_zero;
+  uint32_t padding;
+  const std::byte* weights;
+  int64_t row_stride;  // Of the output.
+  TileOutput output;
+};
+using SlidingTile = void (*)(const SlidingTileArgs&);
+
 // Makes `count` lanes, rounded up to 64, from the same element of each of a group of rows.
 using InterleaveRows = void (*)(const std::byte* const* rows, int64_t count, std::byte* lanes);
 
@@ -122,6 +148,7 @@ struct DepthwiseTiles {
   std::array<std::array<DepthwiseTile, 2>, 2> dense = {};
   InterleaveRows from_int8 = nullptr;
   InterleaveRows from_int16 = nullptr;
+  std::array<SlidingTile, 2> sliding = {};  // For strides of 1 and 2. Optional.
 };
 
 // Turns integer sums into any output, where a tile cannot do so itself:
@@ -143,13 +170,23 @@ struct FinishArgs {
   TileOutput output;
 };
 
-// Winograd's F(m x m, 3 x 3) on all channels of one tile. Position p of the (m + 2) x (m + 2) in
-// the transformed domain is at `transformed + p * step`.
+// The part of a square that is inside the output.
+struct WinogradSquare {
+  int height;
+  int width;
+  int64_t pixel_step;  // In bytes, as TileOutput::stride is for rows.
+};
+
+// Winograd's transforms between a square of `side` outputs and the `size` x `size` positions, on
+// all channels. Position p is at `transformed + p * step`.
 struct WinogradTiles {
-  void (*input)(const float* const* cells, int64_t channels, float* transformed, int64_t step);
-  // Writes the first `height` x `width` pixels, of which rows are `output.stride` bytes apart.
-  void (*output)(const float* transformed, int64_t step, int64_t channels, int height, int width,
-                 const TileOutput& output);
+  int size = 0;
+  int side = 0;
+  // Reads a cell at each of the `offsets`, which are in bytes from `base`.
+  void (*input)(uintptr_t base, const uintptr_t* offsets, int64_t channels, float* transformed,
+                int64_t step) = nullptr;
+  void (*output)(const float* transformed, int64_t step, int64_t channels, WinogradSquare square,
+                 const TileOutput& output) = nullptr;
 };
 
 struct TileSet {
@@ -160,10 +197,13 @@ struct TileSet {
   // Optional, from the narrowest. Each has one panel tile, for all the columns of a product.
   std::array<MatrixTiles, 3> narrow_floats;
   std::array<MatrixTiles, 3> narrow_bytes;
+  MatrixTiles bfloats;  // For floats at these precisions, where they are available.
+  MatrixTiles halves;
   DepthwiseTiles depthwise_floats;
   DepthwiseTiles depthwise_pairs;
   DepthwiseTiles depthwise_bytes;  // Optional.
-  // Whether a multiplier, which is between -1 and 1, is an int32 over 2^31 or else a float.
+  // Whether a multiplier, which is between -1 and 1, is an int32 over 2^31 or else a float. Such
+  // tiles also take easy codes, whose multipliers are floats.
   bool fixed_point = false;
   int lanes = 4;  // In a vector.
 
@@ -175,8 +215,7 @@ struct TileSet {
   // Extends [low, high] over the values that are not NaN.
   void (*extend_range)(const float* values, int64_t count, float& low, float& high) = nullptr;
   void (*quantize)(const float* values, int64_t count, DynamicScale, int8_t* codes) = nullptr;
-  WinogradTiles winograd2 = {};
-  WinogradTiles winograd4 = {};
+  std::array<WinogradTiles, 4> winograd;
   // The same for F(4, 5) along one axis, on cells of `count` floats. Null cells hold zeros.
   void (*line_input)(const float* const* cells, int64_t count, float* transformed,
                      int64_t step) = nullptr;
@@ -194,6 +233,8 @@ TileSet Avx512Tiles();
 TileSet NeonTiles();
 TileSet DotprodTiles();
 TileSet I8mmTiles();
+MatrixTiles Bfloat16Tiles();
+MatrixTiles Float16Tiles();
 
 // Copies the part of a tile that is inside the output.
 void CopyTileRows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,

@@ -1,63 +1,39 @@
-// Float 3 x 3 convolutions of stride 1 by Winograd's method. A square of m x m outputs takes
-// (m + 2)^2 multiplies for each pair of channels in place of 9 m^2: one matrix product for each
-// position of the transformed domain. For m = 4 the error is about 1e-6 of the output's norm, a
-// few times that of direct sums, and larger squares would lose much more.
+// Float convolutions with small square kernels, by Winograd's method. With k taps on each axis, a
+// square of m x m outputs takes (m + k - 1)^2 multiplies for each pair of channels in place of
+// (m k)^2: one matrix product for each position of the transformed domain. With 6 x 6 positions the
+// error is about 1e-6 of the output's norm, a few times that of direct sums, and more positions
+// would lose much more.
 
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/base/caches.h"
 #include "runtime/base/parallel.h"
 #include "runtime/kernels/byte_layout.h"
 #include "runtime/kernels/channel_terms.h"
 #include "runtime/kernels/panels.h"
 #include "runtime/kernels/patches.h"
+#include "runtime/kernels/winograd_form.h"
 
 namespace tenon {
 namespace {
 
-constexpr int kMaxWinogradSize = 6;
 constexpr int64_t kMaxWinogradSquares = 96;  // In a block.
-constexpr int64_t kWinogradBlockBytes = 256 << 10;
-constexpr int64_t kMaxWinogradChannels = 2048;
-
-using KernelLanes = std::array<float, kPanelWidth>;
-
-// Three taps of each of a panel's columns, which are `from_step` apart, to `size` positions.
-void TransformKernelLine(const KernelLanes* from, int from_step, int size, KernelLanes* to,
-                         int to_step) {
-  static constexpr float kFor2[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-  static constexpr float kFor4[6][3] = {{1.0 / 4, 0, 0},
-                                        {-1.0 / 6, -1.0 / 6, -1.0 / 6},
-                                        {-1.0 / 6, 1.0 / 6, -1.0 / 6},
-                                        {1.0 / 24, 1.0 / 12, 1.0 / 6},
-                                        {1.0 / 24, -1.0 / 12, 1.0 / 6},
-                                        {0, 0, 1}};
-  const KernelLanes a = from[0];
-  const KernelLanes b = from[from_step];
-  const KernelLanes c = from[2 * from_step];
-  for (int i = 0; i < size; ++i) {
-    const float* const g = size == 4 ? kFor2[i] : kFor4[i];
-    KernelLanes result;
-    for (int j = 0; j < kPanelWidth; ++j) result[j] = g[0] * a[j] + g[1] * b[j] + g[2] * c[j];
-    to[i * to_step] = result;
-  }
-}
 
 class WinogradFilter : public Filter {
  public:
-  WinogradFilter(const FilterShape& shape, const FilterFormat& format, int side)
-      : inputs_(shape.inputs),
+  WinogradFilter(const FilterShape& shape, const FilterFormat& format, const WinogradForm& form)
+      : form_(form),
+        inputs_(shape.inputs),
+        depth_(form.phases() * inputs_),
         outputs_(shape.outputs),
         format_(format),
         lanes_(std::max(ActiveTiles().lanes, 8)),
-        side_(side),
-        size_(side + 2),
-        transforms_(side == 4 ? ActiveTiles().winograd4 : ActiveTiles().winograd2),
         terms_(format_, ActiveTiles(), outputs_, shape.depth(), true, 0),
-        panels_(ActiveTiles().floats, outputs_, inputs_, inputs_) {}
+        panels_(*form.tiles, outputs_, depth_, form.tiles->group == 1 ? inputs_ : 0) {}
 
   std::string name() const override {
-    return absl::StrCat("winograd ", side_, "x", side_, " ", panels_.tiles().name);
+    return absl::StrCat("winograd ", form_.side(), "x", form_.side(), " ", panels_.tiles().name);
   }
 
   size_t packed_bytes() const override {
@@ -68,21 +44,22 @@ class WinogradFilter : public Filter {
             std::byte* /*scratch*/) const override {
     terms_.Pack(weights, 0, packed);
     for (int64_t index = 0; index < panels_.count(); ++index) {
-      for (int64_t input = 0; input < inputs_; ++input) {
-        PackLane(weights, panels_[index], input, packed + terms_.bytes());
+      for (int64_t k = 0; k < depth_; ++k) {
+        PackLane(weights, panels_[index], k, packed + terms_.bytes());
       }
     }
   }
 
   void Run(const Placement& placement, const FilterCall& call) const override {
-    const int64_t squares = placement.images * DivideRoundingUp(placement.output[1], side_) *
-                            DivideRoundingUp(placement.output[2], side_);
-    const int64_t cycles = positions() * (inputs_ + 4) * (outputs_ + 4) / (2 * lanes_);
+    const int64_t squares =
+        placement.images * form_.Squares(placement.output[1]) * form_.Squares(placement.output[2]);
+    const int64_t cycles = positions() * (depth_ + 4) * (outputs_ + 4) / (2 * lanes_);
     const int64_t tile = panels_.height();
     // Weights too large for the cache are read again for each block, so blocks are longer.
-    const bool resident = positions() * panels_.bytes() <= kWinogradBlockBytes;
-    const int64_t fitting = std::clamp<int64_t>(kWinogradBlockBytes / square_bytes(),
-                                                resident ? 12 : 24, kMaxWinogradSquares);
+    const int64_t block_bytes = CoreCaches().l2_bytes / 2;
+    const bool resident = positions() * panels_.bytes() <= block_bytes;
+    const int64_t fitting =
+        std::clamp<int64_t>(block_bytes / square_bytes(), resident ? 12 : 24, kMaxWinogradSquares);
     const auto run = [&](int64_t first, int64_t end, ThreadPool* pool) {
       const int64_t even =
           DivideRoundingUp(end - first, std::max<int64_t>((end - first) / fitting, 1));
@@ -106,76 +83,119 @@ class WinogradFilter : public Filter {
     int64_t image, y, x;
   };
 
-  int positions() const { return size_ * size_; }
-  int64_t input_stride() const { return RoundUp(inputs_, lanes_); }
+  // Of each phase's cells, in bytes from a square's first.
+  using CellOffsets = std::array<uintptr_t, size_t{kMaxWinogradPhases} * kMaxWinogradPositions>;
+
+  int positions() const { return form_.positions(); }
+  // Each phase's last vector spills over the next one's place.
+  int64_t input_stride() const {
+    return RoundUp(depth_ - inputs_ + RoundUp(inputs_, lanes_), lanes_);
+  }
   int64_t output_stride() const { return RoundUp(outputs_, lanes_); }
   int64_t square_bytes() const {
     return positions() * (input_stride() + output_stride()) * sizeof(float);
   }
 
-  void PackLane(const FilterWeights& weights, const Panel& panel, int64_t input,
+  void PackLane(const FilterWeights& weights, const Panel& panel, int64_t k,
                 std::byte* packed) const {
-    const auto* const values = reinterpret_cast<const float*>(weights.values);
-    KernelLanes kernel[9] = {};
-    for (int64_t c = 0; c < panel.columns; ++c) {
-      const float* const from = values + (panel.first + c) * weights.channel_step;
-      for (int tap = 0; tap < 9; ++tap) {
-        kernel[tap][c] = from[(tap * inputs_ + input) * weights.depth_step];
+    const auto* const values =
+        reinterpret_cast<const float*>(weights.values) + panel.first * weights.channel_step;
+    const WinogradForm::Phase phase = form_.phase(static_cast<int>(k / inputs_));
+    const int taps = form_.taps();
+    WinogradForm::Lanes kernel[16];
+    std::fill_n(kernel, taps * taps, WinogradForm::Lanes{});
+    for (int y = phase.y, i = 0; y < form_.kernel; y += form_.stride, ++i) {
+      for (int x = phase.x, j = 0; x < form_.kernel; x += form_.stride, ++j) {
+        const float* const from =
+            values + ((y * form_.kernel + x) * inputs_ + k % inputs_) * weights.depth_step;
+        for (int64_t c = 0; c < panel.columns; ++c) {
+          kernel[i * taps + j][c] = from[c * weights.channel_step];
+        }
       }
     }
-    KernelLanes half[kMaxWinogradSize * 3];
-    for (int x = 0; x < 3; ++x) TransformKernelLine(kernel + x, 3, size_, half + x, 3);
-    std::byte* to = packed + panels_.Offset(panel.first) + input * panel.width * sizeof(float);
-    for (int y = 0; y < size_; ++y) {
-      KernelLanes line[kMaxWinogradSize];
-      TransformKernelLine(half + y * 3, 1, size_, line, 1);
-      CopyTileRows(reinterpret_cast<const std::byte*>(line), sizeof(KernelLanes), to,
-                   panels_.bytes(), size_, panel.width * sizeof(float));
-      to += size_ * panels_.bytes();
+    WinogradForm::Lanes transformed[kMaxWinogradPositions];
+    form_.TransformKernel(kernel, transformed);
+    const MatrixTiles& tiles = panels_.tiles();
+    std::byte* const to =
+        packed + panels_.Offset(panel.first) + k * panel.width * tiles.weight_bytes;
+    if (tiles.shorten == nullptr) {
+      return CopyTileRows(reinterpret_cast<const std::byte*>(transformed), sizeof(transformed[0]),
+                          to, panels_.bytes(), positions(), panel.width * sizeof(float));
+    }
+    for (int p = 0; p < positions(); ++p) {
+      tiles.shorten(transformed[p].data(), panel.width, to + p * panels_.bytes());
     }
   }
 
   Corner CornerOf(const Placement& placement, int64_t square) const {
-    const int64_t across = DivideRoundingUp(placement.output[2], side_);
-    const int64_t down = DivideRoundingUp(placement.output[1], side_);
-    return {square / across / down, square / across % down * side_, square % across * side_};
+    const int64_t across = form_.Squares(placement.output[2]);
+    const int64_t down = form_.Squares(placement.output[1]);
+    return {square / across / down, form_.FirstOutput(square / across % down),
+            form_.FirstOutput(square % across)};
   }
 
-  void TransformInput(const Placement& placement, const FilterCall& call, Corner corner, float* to,
-                      int64_t step) const {
-    static constexpr float kPadding[kMaxWinogradChannels] = {};
-    const auto* const input = reinterpret_cast<const float*>(call.input);
-    const int64_t height = placement.input[1];
-    const int64_t width = placement.input[2];
-    const float* cells[kMaxWinogradSize * kMaxWinogradSize];
-    for (int i = 0; i < size_; ++i) {
-      const int64_t y = corner.y + i - placement.pad[1];
-      for (int j = 0; j < size_; ++j) {
-        const int64_t x = corner.x + j - placement.pad[2];
-        const bool inside = y >= 0 && y < height && x >= 0 && x < width;
-        cells[i * size_ + j] =
-            inside ? input + ((corner.image * height + y) * width + x) * inputs_ : kPadding;
+  // Calls `visit` with each entry's index and its cell's row and column in the square.
+  template <typename Visit>
+  void ForEachCell(const Visit& visit) const {
+    const int spacing = form_.stride * form_.dilation;
+    for (int p = 0, index = 0; p < form_.phases(); ++p) {
+      const WinogradForm::Phase phase = form_.phase(p);
+      for (int i = 0; i < form_.size(); ++i) {
+        for (int j = 0; j < form_.size(); ++j) {
+          visit(index++, phase.y + i * spacing, phase.x + j * spacing);
+        }
       }
     }
-    transforms_.input(cells, inputs_, to, step);
   }
 
-  void Multiply(const float* input, int64_t squares, const std::byte* weights,
-                float* output) const {
+  void TransformInput(const Placement& placement, const FilterCall& call, const CellOffsets& inner,
+                      Corner corner, float* to, int64_t step) const {
+    static constexpr float kPadding[kMaxWinogradChannels] = {};
+    const int64_t height = placement.input[1];
+    const int64_t width = placement.input[2];
+    const int64_t top = corner.y * form_.stride - placement.pad[1];
+    const int64_t left = corner.x * form_.stride - placement.pad[2];
+    const int64_t reach = int64_t{form_.size()} * form_.stride * form_.dilation;
+    const uintptr_t base = reinterpret_cast<uintptr_t>(call.input) +
+                           ((corner.image * height + top) * width + left) * inputs_ * sizeof(float);
+    const uintptr_t* offsets = inner.data();
+    CellOffsets at_edge;
+    if (top < 0 || left < 0 || top + reach > height || left + reach > width) {
+      const uintptr_t padding = reinterpret_cast<uintptr_t>(kPadding) - base;
+      ForEachCell([&](int index, int y, int x) {
+        const bool inside = static_cast<uint64_t>(top + y) < static_cast<uint64_t>(height) &&
+                            static_cast<uint64_t>(left + x) < static_cast<uint64_t>(width);
+        at_edge[index] = inside ? inner[index] : padding;
+      });
+      offsets = at_edge.data();
+    }
+    for (int p = 0; p < form_.phases(); ++p) {
+      form_.transforms->input(base, offsets + p * positions(), inputs_, to + p * inputs_, step);
+    }
+  }
+
+  // `pairs` has room for the input, if the tiles need it in another form.
+  void Multiply(int position, const float* input, int64_t squares, const std::byte* weights,
+                std::byte* pairs, float* output) const {
     static constexpr float kZeros[kMaxSpan * kPanelWidth] = {};
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
+    const MatrixTiles& tiles = panels_.tiles();
+    const auto [begin, end] = form_.PhasesAt(position);
+    const int64_t depth = (end - begin) * inputs_;
     const std::byte* pointers[kMaxWinogradSquares + kMaxTileHeight];
-    MatrixTileArgs args = {
-        .patches = MatrixPatches(reinterpret_cast<const std::byte*>(input),
-                                 input_stride() * sizeof(float), squares, pointers),
-        .lanes = inputs_,
-        .output = {.stride = output_stride() * int64_t{sizeof(float)},
-                   .offsets = reinterpret_cast<const std::byte*>(kZeros),
-                   .low = -kInfinity,
-                   .high = kInfinity}};
+    Patches patches = MatrixPatches(reinterpret_cast<const std::byte*>(input + begin * inputs_),
+                                    input_stride() * sizeof(float), squares, pointers);
+    if (tiles.pair_rows != nullptr) patches = PairPatches(tiles, patches, depth, pairs, pointers);
+    MatrixTileArgs args = {.patches = patches,
+                           .lanes = depth / tiles.group,
+                           .output = {.stride = output_stride() * int64_t{sizeof(float)},
+                                      .offsets = reinterpret_cast<const std::byte*>(kZeros),
+                                      .low = -kInfinity,
+                                      .high = kInfinity}};
     for (int64_t index = 0; index < panels_.count();) {
       const Panel panel = panels_.Next(index, panels_.count(), squares);
-      args.weights = weights + panels_.Offset(panel.first);
+      args.weights = weights + panels_.Offset(panel.first) +
+                     begin * inputs_ * panel.width * tiles.weight_bytes;
       args.panel_bytes = panels_.Offset(panel.width);
       args.columns = panel.padded_columns();
       args.output.data = reinterpret_cast<std::byte*>(output + panel.first);
@@ -190,10 +210,16 @@ class WinogradFilter : public Filter {
     const int64_t pixel_bytes = outputs_ * sizeof(float);
     std::byte* const to =
         call.output + ((corner.image * height + corner.y) * width + corner.x) * pixel_bytes;
-    TileOutput output = terms_.Output(call.packed, 0, to, width * pixel_bytes);
+    TileOutput output = terms_.Output(call.packed, 0, to, width * pixel_bytes * form_.dilation);
     output.addend = call.AddendAt(to);
-    transforms_.output(from, step, outputs_, std::min<int64_t>(side_, height - corner.y),
-                       std::min<int64_t>(side_, width - corner.x), output);
+    const auto inside = [&](int64_t left) {
+      return static_cast<int>(
+          std::min<int64_t>(form_.side(), DivideRoundingUp(left, form_.dilation)));
+    };
+    form_.transforms->output(
+        from, step, outputs_,
+        {inside(height - corner.y), inside(width - corner.x), pixel_bytes * form_.dilation},
+        output);
   }
 
   void RunBlock(const Placement& placement, const FilterCall& call, int64_t first, int64_t squares,
@@ -201,22 +227,30 @@ class WinogradFilter : public Filter {
     // An odd number of cache lines between positions spreads them over the cache's sets.
     const int64_t input_step = RoundUp(squares * input_stride(), 32) + 16;
     const int64_t output_step = RoundUp(squares * output_stride(), 32) + 16;
+    const MatrixTiles& tiles = panels_.tiles();
+    const int64_t pairs_step = tiles.pair_rows == nullptr ? 0 : PairedBytes(tiles, squares, depth_);
     auto* const inputs = reinterpret_cast<float*>(
-        ThreadScratch(positions() * (input_step + output_step) * sizeof(float)));
+        ThreadScratch(positions() * ((input_step + output_step) * sizeof(float) + pairs_step)));
     float* const sums = inputs + positions() * input_step;
-    ParallelFor(pool, squares, positions() * inputs_ / 2, [&](int64_t begin, int64_t end) {
+    auto* const pairs = reinterpret_cast<std::byte*>(sums + positions() * output_step);
+    CellOffsets inner;
+    ForEachCell([&](int index, int y, int x) {
+      inner[index] = (y * placement.input[2] + x) * inputs_ * sizeof(float);
+    });
+    ParallelFor(pool, squares, positions() * depth_ / 2, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
-        TransformInput(placement, call, CornerOf(placement, first + i), inputs + i * input_stride(),
-                       input_step);
+        TransformInput(placement, call, inner, CornerOf(placement, first + i),
+                       inputs + i * input_stride(), input_step);
       }
     });
     const std::byte* const weights = call.packed + terms_.bytes();
-    ParallelFor(pool, positions(), squares * inputs_ * outputs_ / 16, [&](int64_t p, int64_t end) {
-      for (; p < end; ++p) {
-        Multiply(inputs + p * input_step, squares, weights + p * panels_.bytes(),
-                 sums + p * output_step);
-      }
-    });
+    ParallelFor(pool, positions(), squares * depth_ * outputs_ / 16,
+                [&](int64_t begin, int64_t end) {
+                  for (int p = static_cast<int>(begin); p < end; ++p) {
+                    Multiply(p, inputs + p * input_step, squares, weights + p * panels_.bytes(),
+                             pairs + begin * pairs_step, sums + p * output_step);
+                  }
+                });
     ParallelFor(pool, squares, positions() * outputs_ / 2, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         TransformOutput(placement, call, CornerOf(placement, first + i), sums + i * output_stride(),
@@ -225,13 +259,12 @@ class WinogradFilter : public Filter {
     });
   }
 
+  WinogradForm form_;
   int64_t inputs_;
+  int64_t depth_;  // The inputs of all phases.
   int64_t outputs_;
   FilterFormat format_;
   int lanes_;
-  int side_;  // Of a square of outputs.
-  int size_;  // Of the inputs that it reads.
-  WinogradTiles transforms_;
   ChannelTerms terms_;
   Panels panels_;
 };
@@ -240,21 +273,9 @@ class WinogradFilter : public Filter {
 
 FilterPtr MakeWinogradFilter(const FilterShape& shape, const FilterFormat& format,
                              FilterHints hints) {
-  constexpr Extent3 kOnes = {1, 1, 1};
-  const bool suits = format.is_float() && hints.packs_once && hints.is_planar &&
-                     shape.groups == 1 && shape.kernel == Extent3{1, 3, 3} &&
-                     shape.stride == kOnes && shape.dilation == kOnes;
-  // With few channels, the transforms cost more than they save.
-  if (!suits || std::min(shape.inputs, shape.outputs) < 8 ||
-      std::max(shape.inputs, shape.outputs) > kMaxWinogradChannels) {
-    return nullptr;
-  }
-  // The weights grow fourfold for squares of 4, and few squares would leave the tiles waiting for
-  // them. Networks have many channels where they have few pixels.
-  const int64_t known = Volume(hints.input);
-  const int64_t pixels = known > 0 ? known : (int64_t{49} << 18) / (shape.inputs * shape.outputs);
-  if (pixels < 36) return nullptr;
-  return std::make_shared<WinogradFilter>(shape, format, pixels >= 144 ? 4 : 2);
+  if (!format.is_float()) return nullptr;
+  const std::optional<WinogradForm> form = ChooseWinogradForm(shape, hints);
+  return form ? std::make_shared<WinogradFilter>(shape, format, *form) : nullptr;
 }
 
 }  // namespace tenon

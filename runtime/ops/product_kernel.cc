@@ -286,6 +286,7 @@ absl::StatusOr<PackedProductPtr> PackProduct(const Arithmetic& arithmetic, Clamp
                                              ProductWeights weights, Facts inputs,
                                              WeightStore& store) {
   weights.hints.packs_once = true;
+  weights.hints.precision = store.precision();
   const FilterFormat format = FormatOf(arithmetic, clamp, inputs);
   TENON_ASSIGN_OR_RETURN(const FilterPtr filter, FilterFor(weights, format));
   const Fact& values = inputs[kProductWeights];

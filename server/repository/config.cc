@@ -19,6 +19,8 @@
 namespace tenon {
 namespace {
 
+constexpr char kPrecisionKey[] = "precision";
+
 class ConfigRemarks : public google::protobuf::io::ErrorCollector {
  public:
 #if GOOGLE_PROTOBUF_VERSION < 4022000
@@ -111,6 +113,21 @@ absl::Status CheckInsideFolder(const char* key, const std::filesystem::path& fil
   return Invalid(key, " must name a file inside the model's folder");
 }
 
+// The others tune Triton's backends.
+absl::Status KeepOwnParameters(inference::ModelConfig& config, std::set<std::string>& skipped) {
+  auto& parameters = *config.mutable_parameters();
+  for (auto entry = parameters.begin(); entry != parameters.end();) {
+    if (entry->first == kPrecisionKey) {
+      TENON_RETURN_IF_ERROR(ParsePrecision(entry->second.string_value()).status());
+      ++entry;
+    } else {
+      skipped.insert(absl::StrCat("parameters '", entry->first, "'"));
+      entry = parameters.erase(entry);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<ParsedConfig> ParseConfig(const std::string& text, const std::string& model_name) {
@@ -133,7 +150,14 @@ absl::StatusOr<ParsedConfig> ParseConfig(const std::string& text, const std::str
   for (const inference::ModelOutput& output : config.output()) {
     TENON_RETURN_IF_ERROR(CheckInsideFolder("label_filename", output.label_filename()));
   }
+  TENON_RETURN_IF_ERROR(KeepOwnParameters(config, remarks.unknown_keys));
   return ParsedConfig{.config = std::move(config), .skipped = std::move(remarks.unknown_keys)};
+}
+
+std::optional<Precision> ConfiguredPrecision(const inference::ModelConfig& config) {
+  const auto found = config.parameters().find(kPrecisionKey);
+  if (found == config.parameters().end()) return std::nullopt;
+  return *ParsePrecision(found->second.string_value());
 }
 
 absl::StatusOr<std::set<int64_t>> SelectVersions(const inference::ModelVersionPolicy& policy,

@@ -93,6 +93,20 @@ absl::Status WarmUp(const Model& model, const LoadOptions& options) {
   return absl::OkStatus();
 }
 
+Precision PrecisionOf(const Model& model, const Precisions& flags) {
+  if (flags.contains(model.name)) return flags.at(model.name);
+  const Precision usual = flags.contains("") ? flags.at("") : Precision::kFloat32;
+  return ConfiguredPrecision(model.config).value_or(usual);
+}
+
+void LogPrecision(const std::string& name, Precision precision) {
+  if (!IsAvailable(precision)) {
+    Log(LogLevel::kWarning, "model '", name, "': ", DescribeUnavailable(precision));
+  } else if (precision != Precision::kFloat32) {
+    Log(LogLevel::kInfo, "model '", name, "' multiplies in ", PrecisionName(precision));
+  }
+}
+
 QueueLimits LimitsOf(const Model& model, QueueLimits limits) {
   const size_t size = model.config.dynamic_batching().default_queue_policy().max_queue_size();
   if (size > 0) limits.requests = std::min(limits.requests, size);
@@ -125,7 +139,10 @@ absl::StatusOr<ModelHandle> LoadModel(const std::string& name, int64_t version,
                  .config = config,
                  .stats = stats ? std::move(stats) : std::make_shared<ModelStats>()};
   TENON_ASSIGN_OR_RETURN(const std::string path, NetworkPath(files, version, config));
-  TENON_ASSIGN_OR_RETURN(model.network, Network::Load(path, options.runtime));
+  RuntimeOptions runtime = options.runtime;
+  runtime.precision = PrecisionOf(model, options.precisions);
+  TENON_ASSIGN_OR_RETURN(model.network, Network::Load(path, runtime));
+  LogPrecision(name, runtime.precision);
   TENON_ASSIGN_OR_RETURN(
       model.signature,
       Within(Signature::Create(model.network->inputs(), model.network->outputs(), config),

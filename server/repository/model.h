@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,10 +35,14 @@ struct Model {
 
 using ModelHandle = std::shared_ptr<const Model>;
 
+// By model, over its config.pbtxt. That of "" is for models which have neither.
+using Precisions = std::map<std::string, Precision>;
+
 struct LoadOptions {
   RuntimeOptions runtime;
   RunOptions run_limits;
   QueueLimits queue_limits;
+  Precisions precisions;
 };
 
 // An empty config where there is no config.pbtxt.

@@ -55,6 +55,11 @@ absl::Status Repository::Open() {
   for (const std::string& name : named) {
     if (name != "*" && !scan.models.contains(name)) return NotInRepository(name);
   }
+  for (const auto& [name, precision] : load_options_.precisions) {
+    if (options_.mode == ControlMode::kNone && !name.empty() && !scan.models.contains(name)) {
+      return Within(NotInRepository(name), "--precision");
+    }
+  }
   roots_.resize(scan.roots.size());
   Adopt(std::move(scan));
   const bool all = options_.mode != ControlMode::kExplicit || std::ranges::count(named, "*") > 0;

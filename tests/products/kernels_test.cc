@@ -6,6 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/graph/infer.h"
+#include "runtime/kernels/filter.h"
+#include "runtime/kernels/tiles.h"
 #include "runtime/ops/conv.h"
 #include "runtime/ops/conv_transpose.h"
 #include "runtime/ops/matmul.h"
@@ -25,11 +27,22 @@ enum class Form : uint8_t {
   kInt16,
   kDynamic,
   kInteger,
+  kBfloat16,  // Floats at a reduced precision.
+  kFloat16,
 };
 
 // Draws the operands and the arithmetic of a product in one form.
 class ProductTest : public testing::TestWithParam<Form> {
  protected:
+  void SetUp() override {
+    if (!IsAvailable(precision())) GTEST_SKIP() << "this CPU lacks " << PrecisionName(precision());
+  }
+
+  static Precision precision() {
+    if (GetParam() == Form::kBfloat16) return Precision::kBfloat16;
+    return GetParam() == Form::kFloat16 ? Precision::kFloat16 : Precision::kFloat32;
+  }
+
   int64_t Pick(const Sizes& choices) { return choices[random_() % choices.size()]; }
   int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
 
@@ -37,7 +50,8 @@ class ProductTest : public testing::TestWithParam<Form> {
   void Check(A product, const TensorShape& x, const TensorShape& w, int64_t channels, int64_t depth,
              int64_t rows = 1) {
     SCOPED_TRACE(ShapeToString(x) + " by " + ShapeToString(w));
-    const Form form = GetParam();
+    const bool is_reduced = precision() != Precision::kFloat32;
+    const Form form = is_reduced ? Form::kFloat : GetParam();
     const bool real_input = form == Form::kFloat || form == Form::kDynamic;
     const DataType type = real_input             ? DataType::kFloat32
                           : form == Form::kInt16 ? DataType::kInt16
@@ -45,8 +59,18 @@ class ProductTest : public testing::TestWithParam<Form> {
     std::vector<Operand> operands(7);
     operands[0] = real_input ? RandomTensor(random_, type, x, -1, 2) : Codes(type, x);
     operands[1] = form == Form::kFloat ? RandomTensor(random_, type, w) : Codes(DataType::kInt8, w);
+    // Real models' weights are mostly near their zero point, which some panels take advantage of.
+    if (form == Form::kUint8 && Between(0, 1) == 0) {
+      for (int8_t& code :
+           operands[1].tensor->mutable_values<int8_t>().subspan(NumElements(w) / 3)) {
+        code /= 2;
+      }
+    }
     const double spread = std::sqrt(depth + 1.0);
     Tolerance tolerance = {.absolute = real_input ? 2e-5 * spread : 1};
+    // Six deviations: bfloat16 rounds each term by 1e-3, and float16 each partial sum by as much.
+    // Winograd's transforms magnify float16's error tenfold.
+    if (is_reduced) tolerance.absolute = spread / (transforms_ ? 12 : 128);
     if (form == Form::kInteger) {
       product.arithmetic = IntegerProduct{};
       if (Between(0, 3) > 0) operands[3] = Codes(DataType::kInt8, {Pick({1, rows})});
@@ -65,9 +89,10 @@ class ProductTest : public testing::TestWithParam<Form> {
           RandomTensor(random_, type, InferOutputs(*MakeOp(product), facts, 1)->front().sizes());
     }
     if (!operands[6].tensor) operands.resize(5);
-    const bool constant = always_constant_ || Between(0, 3) > 0;
+    const bool constant = transforms_ || is_reduced || Between(0, 3) > 0;
     for (const int index : {1, 2, 4}) operands[index].is_constant = constant;
-    EXPECT_TRUE(KernelMatchesReference(MakeOp(std::move(product)), operands, tolerance));
+    EXPECT_TRUE(
+        KernelMatchesReference(MakeOp(std::move(product)), operands, tolerance, 1, precision()));
   }
 
   template <typename A>
@@ -101,7 +126,7 @@ class ProductTest : public testing::TestWithParam<Form> {
     return window;
   }
 
-  bool always_constant_ = false;
+  bool transforms_ = false;  // The test is of Winograd filters, whose weights must be constant.
 
  private:
   OwnedTensor Codes(DataType type, TensorShape shape) {
@@ -208,6 +233,21 @@ TEST_P(ProductTest, DepthwiseWithSharedLoads) {
   CheckWindowed(Conv{{.auto_pad = AutoPad::kSameUpper}, 48}, 1, {6, 75}, {3, 3}, 1, 1);
 }
 
+TEST_P(ProductTest, DepthwiseThatSlides) {
+  for (int i = 0; i < 24; ++i) {
+    const int64_t stride = Between(1, 2);
+    const Window window = {.strides = {stride, stride},
+                           .pads_before = {Between(0, 2), i % 2},
+                           .pads_after = {Between(0, 2), i / 2 % 2}};
+    CheckWindowed(Conv{window, Pick({8, 12, 13})}, Between(1, 2),
+                  {Between(3, 8), 3 - i % 2 - i / 2 % 2 + i / 4}, {3, 3}, 1, 1);
+  }
+  // Several rectangles across, and several down.
+  CheckWindowed(Conv{{.auto_pad = AutoPad::kSameUpper}, 124}, 1, {3, 70}, {3, 3}, 1, 1);
+  CheckWindowed(Conv{{.strides = {2, 2}, .auto_pad = AutoPad::kSameUpper}, 8}, 1, {71, 4}, {3, 3},
+                1, 1);
+}
+
 TEST_P(ProductTest, AnyDepthwise) {
   for (int i = 0; i < 20; ++i) {
     Sizes input, kernel;
@@ -232,21 +272,43 @@ TEST_P(ProductTest, AnyTransposedConvolution) {
 
 INSTANTIATE_TEST_SUITE_P(Forms, ProductTest,
                          testing::Values(Form::kFloat, Form::kInt8, Form::kUint8, Form::kIrregular,
-                                         Form::kInt16, Form::kDynamic, Form::kInteger));
+                                         Form::kInt16, Form::kDynamic, Form::kInteger,
+                                         Form::kBfloat16, Form::kFloat16));
 
 using FloatProductTest = ProductTest;
 
 TEST_P(FloatProductTest, WinogradSquares) {
-  always_constant_ = true;
+  transforms_ = true;
   for (const Sizes& input : {Sizes{6, 6}, {7, 9}, {12, 12}, {13, 18}, {3, 50}}) {
     const Window window = {.pads_before = {Between(0, 2), 1}, .pads_after = {1, Between(0, 2)}};
     CheckWindowed(Conv{window}, Between(1, 2), input, {3, 3}, Pick({8, 13, 16}), Pick({9, 16, 22}));
   }
   CheckWindowed(Conv{}, 5, {52, 54}, {3, 3}, 8, 8);
+  for (const int64_t dilation : {2, 3}) {
+    const Window window = {.dilations = {dilation, dilation}, .auto_pad = AutoPad::kSameUpper};
+    CheckWindowed(Conv{window}, 2, {11, Between(22, 26)}, {3, 3}, 16, 20);
+  }
+}
+
+TEST_P(FloatProductTest, WinogradPhases) {
+  transforms_ = true;
+  for (const auto& [kernel, inputs] : {std::pair(3, 16), {4, 8}, {5, 3}, {6, 4}, {7, 3}, {7, 8}}) {
+    const FilterShape shape = {{1, kernel, kernel}, {1, 2, 2}, {1, 1, 1}, 1, inputs, 24};
+    const int64_t side = 43 + Between(0, 4);
+    if (ActiveTiles().lanes == 4) {
+      EXPECT_NE(MakeWinogradFilter(shape, {},
+                                   {.packs_once = true, .is_planar = true, .input = {1, 23, side}}),
+                nullptr)
+          << kernel;
+    }
+    const Window window = {
+        .strides = {2, 2}, .pads_before = {Between(0, 3), 1}, .pads_after = {1, Between(0, 3)}};
+    CheckWindowed(Conv{window}, 1, {23, side}, {kernel, kernel}, inputs, 24);
+  }
 }
 
 TEST_P(FloatProductTest, WinogradLines) {
-  always_constant_ = true;
+  transforms_ = true;
   const Window same = {.auto_pad = AutoPad::kSameUpper};
   for (const int64_t taps : {5, 7, 8, 9, 10, 39}) {
     CheckWindowed(Conv{same, Pick({1, 2})}, Between(1, 2), {Between(48, 52)}, {taps}, 21, 22);
@@ -256,7 +318,7 @@ TEST_P(FloatProductTest, WinogradLines) {
   CheckWindowed(ConvTranspose{{.strides = {2}}}, 1, {50}, {11}, 20, 20);
 }
 
-INSTANTIATE_TEST_SUITE_P(Float, FloatProductTest, testing::Values(Form::kFloat));
+INSTANTIATE_TEST_SUITE_P(Float, FloatProductTest, testing::Values(Form::kFloat, Form::kFloat16));
 
 OwnedTensor Filled(DataType type, const TensorShape& shape, double value) {
   return TensorOfDoubles(type, shape, std::vector<double>(NumElements(shape), value));
@@ -305,6 +367,18 @@ TEST(ExtremeProductTest, MultipliersAboveOneAndHugeBiasesSaturate) {
       EXPECT_TRUE(KernelMatchesReference(MakeOp(MatMul{.arithmetic = form}),
                                          {x, w, Floats({2}, {bias, -bias})}));
     }
+  }
+}
+
+TEST(ExtremeProductTest, PrunedChannelsBesideLiveOnes) {
+  std::mt19937 random(4);
+  for (const int64_t depth : {20, 1500}) {
+    const OwnedTensor x = RandomTensor(random, DataType::kInt8, {7, depth}, -128, 127);
+    const OwnedTensor w = RandomTensor(random, DataType::kInt8, {depth, 2}, 0, 1);
+    const QuantizedProduct form = {
+        {DataType::kInt8, 1, -3}, {{1e-8F, 0.01F}, {0}}, {DataType::kInt8, 1, 5}};
+    EXPECT_TRUE(KernelMatchesReference(MakeOp(MatMul{.arithmetic = form}),
+                                       {x, w, Floats({2}, {21.47, 0})}, {.absolute = 1}));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "gtest/gtest.h"
 #include "runtime/base/buffer.h"
+#include "runtime/base/caches.h"
 #include "runtime/base/resources.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/graph/dim.h"
@@ -49,15 +50,51 @@ TEST(Buffer, HoldsItsBudgetUntilTheLastSliceGoes) {
   EXPECT_EQ(budget.used(), 0);
 }
 
-CgroupLimits LimitsOf(const std::map<std::string, std::string>& files) {
+using Files = std::map<std::string, std::string>;
+
+// What `read` makes of a file system that holds only `files`.
+template <typename Result>
+Result ReadFrom(const Files& files, Result (*read)(const std::string&)) {
   const std::filesystem::path root = testing::TempDir() + "cgroup" + std::to_string(getpid());
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  const CgroupLimits limits = ReadCgroupLimits(root);
+  const Result result = read(root);
   std::filesystem::remove_all(root);
-  return limits;
+  return result;
+}
+
+CgroupLimits LimitsOf(const Files& files) { return ReadFrom(files, ReadCgroupLimits); }
+
+// Each cache is its level, type, size and mask of CPUs.
+std::pair<int64_t, int64_t> KibibytesOf(const std::vector<std::array<std::string, 4>>& caches) {
+  Files files;
+  for (size_t i = 0; i < caches.size(); ++i) {
+    const std::string folder = "sys/devices/system/cpu/cpu0/cache/index" + std::to_string(i) + "/";
+    for (int j = 0; const char* name : {"level", "type", "size", "shared_cpu_map"}) {
+      if (const std::string& text = caches[i][j++]; !text.empty())
+        files[folder + name] = text + "\n";
+    }
+  }
+  const CacheSizes sizes = ReadFrom(files, ReadCacheSizes);
+  return {sizes.l1_bytes >> 10, sizes.l2_bytes >> 10};
+}
+
+TEST(Caches, AreOneCpusShareOfTheDataCaches) {
+  EXPECT_EQ(KibibytesOf({{"1", "Data", "64K", "1"},
+                         {"1", "Instruction", "48K", "1"},
+                         {"2", "Unified", "2048K", "00000001,00000001"},
+                         {"3", "Unified", "32768K", "ff"}}),
+            std::pair(64L, 1024L));
+}
+
+TEST(Caches, HiddenOrAbsurdSizesGiveSoundOnes) {
+  EXPECT_EQ(KibibytesOf({}), std::pair(32L, 512L));
+  EXPECT_EQ(KibibytesOf({{"1", "Data", "", ""}, {"2", "Unified", "0K", "1"}}),
+            std::pair(32L, 512L));
+  EXPECT_EQ(KibibytesOf({{"1", "Data", "1K", "1"}, {"2", "Unified", "999999K", ""}}),
+            std::pair(16L, 2048L));
 }
 
 TEST(Cgroups, Version2TakesTheTightestAncestor) {

@@ -43,9 +43,10 @@ Buffer Poisoned(size_t size, size_t offset) {
 absl::StatusOr<std::vector<OwnedTensor>> RunAsPlanned(OpPtr op,
                                                       const std::vector<Operand>& operands,
                                                       int output_count, ThreadPool* pool,
+                                                      Precision precision,
                                                       std::string& kernel_name) {
   OperandFacts inputs(*op, operands, false);
-  WeightStore store;
+  WeightStore store(nullptr, precision);
   TENON_ASSIGN_OR_RETURN(const PackedOp packed, op->Pack(inputs.pointers, store));
   if (packed.op) op = packed.op;
   std::vector<Buffer> memory(operands.size());
@@ -148,7 +149,8 @@ testing::AssertionResult Matches(const ConstTensor& actual, const ConstTensor& e
 
 testing::AssertionResult KernelMatchesReference(const OpPtr& op,
                                                 const std::vector<Operand>& operands,
-                                                Tolerance tolerance, int output_count) {
+                                                Tolerance tolerance, int output_count,
+                                                Precision precision) {
   static ThreadPool helpers(2);
   const auto expected = RunReference(op, operands, output_count);
   if (!expected.ok()) return testing::AssertionFailure() << "reference: " << expected.status();
@@ -157,7 +159,11 @@ testing::AssertionResult KernelMatchesReference(const OpPtr& op,
     for (ThreadPool* pool : {static_cast<ThreadPool*>(nullptr), &helpers}) {
       std::string kernel;
       SetActiveIsaForTesting(isa);
-      const auto actual = RunAsPlanned(op, operands, output_count, pool, kernel);
+      if (!IsAvailable(precision)) {
+        SetActiveIsaForTesting(active);
+        break;
+      }
+      const auto actual = RunAsPlanned(op, operands, output_count, pool, precision, kernel);
       SetActiveIsaForTesting(active);
       const std::string place = absl::StrCat(" (kernel '", kernel, "' at ", IsaName(isa),
                                              pool == nullptr ? ")" : ", with threads)");

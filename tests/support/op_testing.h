@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runtime/base/precision.h"
 #include "runtime/graph/op.h"
 
 namespace tenon {
@@ -40,9 +41,11 @@ testing::AssertionResult Matches(const ConstTensor& actual, const ConstTensor& e
 
 // Whether, at each instruction set of this CPU, alone and with helper threads, the operator has a
 // kernel that gives the reference's outputs. The bytes past each input and in the scratch are NaNs,
-// and those past each output must stay as they were.
+// and those past each output must stay as they were. Instruction sets that lack `precision` are
+// left out.
 testing::AssertionResult KernelMatchesReference(const OpPtr& op,
                                                 const std::vector<Operand>& operands,
-                                                Tolerance tolerance = {}, int output_count = 1);
+                                                Tolerance tolerance = {}, int output_count = 1,
+                                                Precision precision = Precision::kFloat32);
 
 }  // namespace tenon

@@ -57,7 +57,8 @@ class LocalSubject : public Subject {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Subject>> OpenLocalSubject(const BenchOptions& options) {
-  TENON_ASSIGN_OR_RETURN(auto model, OpenLocalModel(options.models[0], options.threads));
+  TENON_ASSIGN_OR_RETURN(auto model,
+                         OpenLocalModel(options.models[0], options.threads, options.precision));
   TENON_ASSIGN_OR_RETURN(auto samples,
                          PrepareSamples(*model, options.inputs, options.expect, options.check));
   return std::make_unique<LocalSubject>(options, std::move(model), std::move(samples));

@@ -2,6 +2,7 @@
 
 #include "client/cli/files/options.h"
 #include "client/cli/served_model.h"
+#include "runtime/base/precision.h"
 
 namespace tenon::cli {
 
@@ -15,6 +16,7 @@ struct BenchOptions {
   std::vector<std::string> models;  // One FILE, or NAME[=WEIGHT] for each of a mix.
   std::optional<ServerOptions> server;
   int threads = 0;  // The model's in this process, or the load generator's.
+  Precision precision = Precision::kFloat32;  // Of a file.
 
   InputOptions inputs;
   ExpectOptions expect;

@@ -6,9 +6,9 @@
 
 TENON_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 
-#include "runtime/kernels/arm/neon-inl.h"
+#include "runtime/kernels/arm/panel-inl.h"
+#include "runtime/kernels/arm/sliding_codes-inl.h"
 #include "runtime/kernels/generic/depthwise-inl.h"
-#include "runtime/kernels/generic/matrix-inl.h"
 
 namespace tenon {
 namespace {
@@ -26,8 +26,9 @@ struct DotLanes : NeonLanes<Words4, 4> {
 };
 
 void AddDotprodTiles(TileSet& tiles) {
-  tiles.bytes = MakeMatrixTiles<DotLanes, 6, 8>("i8 sdot");
+  tiles.bytes = MakeByLaneTiles<DotLanes, 6>("i8 sdot");
   tiles.depthwise_bytes = MakeDepthwiseTiles<DotLanes, 8>("i8 sdot");
+  tiles.depthwise_bytes.sliding = {SlideCodes<DotLanes, 1>, SlideCodes<DotLanes, 2>};
 }
 
 }  // namespace
@@ -38,5 +39,6 @@ TENON_END_TARGET
 tenon::TileSet tenon::DotprodTiles() {
   TileSet tiles = NeonTiles();
   AddDotprodTiles(tiles);
+  tiles.halves = Float16Tiles();
   return tiles;
 }

@@ -1,7 +1,7 @@
 // The vector operations that every Arm level shares. It expects <arm_neon.h> and tiles.h.
 #pragma once
 
-#include "runtime/kernels/generic/vectors-inl.h"
+#include "runtime/kernels/generic/output-inl.h"
 
 namespace tenon {
 namespace {
@@ -22,6 +22,13 @@ struct Neon : FourLanes {
   }
 
   static constexpr bool kHasEasyNarrower = true;
+  static TENON_INLINE int16x8_t LowShorts(Words a, Words b) {
+    return vuzp1q_s16(As<int16x8_t>(a), As<int16x8_t>(b));
+  }
+  static TENON_INLINE Words NarrowEasily(Words a, Words b, Words c, Words d) {
+    return As<Words>(vqmovn_high_s16(vqmovn_s16(LowShorts(a, b)), LowShorts(c, d)));
+  }
+
   struct Narrower {
     TENON_INLINE explicit Narrower(const CodeRange& range)
         : zero(vld1q_dup_s16(&range.zero_point)),
@@ -34,13 +41,6 @@ struct Neon : FourLanes {
     TENON_INLINE Words operator()(Words a, Words b, Words c, Words d) const {
       const int8x16_t codes = vqmovn_high_s16(vqmovn_s16(Shorts(a, b)), Shorts(c, d));
       return As<Words>(vminq_s8(vmaxq_s8(codes, low), high));
-    }
-
-    TENON_INLINE int16x8_t EasyShorts(Words a, Words b) const {
-      return vqaddq_s16(vuzp1q_s16(As<int16x8_t>(a), As<int16x8_t>(b)), zero);
-    }
-    TENON_INLINE Words Easy(Words a, Words b, Words c, Words d) const {
-      return As<Words>(vqmovn_high_s16(vqmovn_s16(EasyShorts(a, b)), EasyShorts(c, d)));
     }
 
     int16x8_t zero;
@@ -69,7 +69,25 @@ struct NeonLanes : PlainLanes<Neon, V, Group> {
     asm("ld1r {%0.4s}, %1" : "=w"(lanes) : "Q"(*static_cast<const std::byte(*)[4]>(from)));
     return lanes;
   }
+  // Into lane 0. Unlike a broadcast, it takes no vector pipe.
+  static TENON_INLINE V LoadLane(const std::byte* from) {
+    V lanes;
+    asm("ldr %s0, %1" : "=w"(lanes) : "m"(*reinterpret_cast<const Lane*>(from)));
+    return lanes;
+  }
+
+ private:
+  using Lane __attribute__((may_alias, aligned(1))) = float;
 };
+
+// Gives each row the same vectors: by loading them, but for `Copies` of the rows.
+template <int Copies = 0, typename V, int Rows, int Vectors>
+TENON_INLINE void LoadRows(V (&rows)[Rows][Vectors], const std::byte* from) {
+  TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (r == 0 || r > Copies) from = Afresh(from);
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) rows[r][v] = Load<V>(from + v * sizeof(V));
+  }
+}
 
 }  // namespace
 }  // namespace tenon

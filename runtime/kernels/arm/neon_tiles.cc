@@ -4,7 +4,8 @@
 
 #include "runtime/kernels/tiles.h"
 // The rest needs tiles.h.
-#include "runtime/kernels/arm/neon-inl.h"
+#include "runtime/kernels/arm/panel-inl.h"
+#include "runtime/kernels/arm/sliding_floats-inl.h"
 #include "runtime/kernels/generic/tile_set-inl.h"
 
 namespace tenon {
@@ -47,15 +48,40 @@ struct NeonPairs : NeonLanes<Words4, 2> {
   }
 };
 
+// A vector division takes as long as a dozen multiplies. Correcting a product by its exact
+// remainder gives the same quotient.
+void QuantizeWithoutDividing(const float* values, int64_t count, DynamicScale scale,
+                             int8_t* codes) {
+  const auto divisor = Splat<Floats4>(scale.scale);
+  const Floats4 reciprocal = 1 / divisor;
+  const auto zero = Splat<int16x8_t>(static_cast<int16_t>(scale.zero_point));
+  const int64_t end = scale.scale > 1e-25F && scale.scale < 1e25F ? count / 16 * 16 : 0;
+  for (int64_t at = 0; at < end; at += 16) {
+    Words4 four[4];
+    TENON_UNROLL for (int v = 0; v < 4; ++v) {
+      const auto x = Load<Floats4>(values + at + 4 * v);
+      const Floats4 estimate = x * reciprocal;
+      const Floats4 steps = vfmaq_f32(estimate, vfmsq_f32(x, estimate, divisor), reciprocal);
+      four[v] = As<Words4>(Neon::Greatest(steps, Splat<Floats4>(-256.0F)) + 0x1.8p23F);
+    }
+    Store(vqmovn_high_s16(vqmovn_s16(Neon::LowShorts(four[0], four[1]) + zero),
+                          Neon::LowShorts(four[2], four[3]) + zero),
+          codes + at);
+  }
+  QuantizeValues<Neon>(values + end, count - end, scale, codes + end);
+}
+
 }  // namespace
 
 TileSet NeonTiles() {
   TileSet tiles = MakeTileSet<Neon>();
   tiles.fixed_point = true;
-  tiles.floats = MakeMatrixTiles<NeonFloats, 6, 8>("f32 neon");
-  tiles.pairs = MakeMatrixTiles<NeonPairs, 4, 8>("i16 neon");
+  tiles.quantize = QuantizeWithoutDividing;
+  tiles.floats = MakeByLaneTiles<NeonFloats, 6>("f32 neon");
+  tiles.pairs = MakeByLaneTiles<NeonPairs, 4>("i16 neon");
   tiles.bytes = tiles.pairs;
   tiles.depthwise_floats = MakeDepthwiseTiles<NeonFloats, 8>("f32 neon");
+  tiles.depthwise_floats.sliding = {SlideFloats<NeonFloats, 1>, SlideFloats<NeonFloats, 2>};
   tiles.depthwise_pairs = MakeDepthwiseTiles<NeonPairs, 8>("i16 neon");
   return tiles;
 }

@@ -75,6 +75,17 @@ TENON_INLINE void MultiplySegment(typename Lanes::Vector (&sums)[Rows][Vectors],
   }
 }
 
+template <typename Lanes, typename Vector, int Rows, int Vectors>
+TENON_INLINE void StartWithRowTerms(Vector (&sums)[Rows][Vectors], const MatrixTileArgs& args,
+                                    int64_t row) {
+  TENON_UNROLL for (int r = 0; r < Rows; ++r) {
+    const auto term = Lanes::Broadcast(args.row_terms + row + r);
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[r][v] = Load<Vector>(args.output.offsets + v * sizeof(Vector)) - term;
+    }
+  }
+}
+
 template <typename Lanes, int Rows, int Vectors>
 struct LaneTile {
   static constexpr int kStep = PanelReader<Lanes, Vectors>::kStep;
@@ -87,11 +98,7 @@ struct LaneTile {
     if (kSumsFloats<Lanes> || args.row_terms == nullptr) {
       StartTile<Lanes>(sums, args.output, 0);
     } else {
-      TENON_UNROLL for (int r = 0; r < Rows; ++r) {
-        const auto term = Lanes::Broadcast(args.row_terms + row + r);
-        TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
-            Load<Vector>(args.output.offsets + v * sizeof(Vector)) - term;
-      }
+      StartWithRowTerms<Lanes>(sums, args, row);
     }
     PanelReader<Lanes, Vectors> panel = {args.weights, args.panel_bytes};
     const std::byte* const* pointers = args.patches.pointers + row;
@@ -225,10 +232,6 @@ MatrixTiles MakeMatrixTiles(const char* name) {
   tiles.panels[0] = {kPanelWidth, Height, MultiplyPanel<LaneTile, Lanes, Height, kVectors>};
   tiles.panels[1] = {kPanelWidth / 2, NarrowHeight,
                      MultiplyPanel<LaneTile, Lanes, NarrowHeight, kVectors / 2>};
-  if constexpr (Lanes::kByLane) {
-    tiles.panels[2] = {kPanelWidth / 4, NarrowHeight,
-                       MultiplyPanel<LaneTile, Lanes, NarrowHeight, kVectors / 4>};
-  }
   return tiles;
 }
 

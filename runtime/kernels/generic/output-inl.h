@@ -33,17 +33,32 @@ struct TilePlace {
   int64_t columns;
 };
 
-template <typename Simd, bool Easy, int Rows, int Vectors>
+// See easy_scale.h.
+template <typename Simd, typename Words, typename Floats>
+TENON_INLINE Words ScaleEasily(Words sums, Floats multipliers, Floats intercepts) {
+  return As<Words>(Simd::Fma(intercepts, As<Floats>(sums), multipliers));
+}
+
+enum class Narrowing : uint8_t { kAny, kEasy, kEasyThenClamp };
+
+template <typename Simd, Narrowing Way, int Rows, int Vectors>
 TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const TileOutput& output,
                              int64_t column, TilePlace to) {
   using Words = typename Simd::Words;
   // Vectors are narrowed in fours, so a row of three takes its first one twice.
   constexpr int kRow = Vectors == 3 ? 4 : Vectors;
   constexpr int kPieceVectors = kRow < 4 ? kRow : 4;
+  Words factors[Vectors];
   TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-    const auto factors = Load<Words>(output.multipliers + column * kLaneBytes + v * sizeof(Words));
-    TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Simd::Scale(sums[r][v], factors);
+    factors[v] = Load<Words>(output.multipliers + column * kLaneBytes + v * sizeof(Words));
+    if constexpr (Way == Narrowing::kAny) {
+      TENON_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Simd::Scale(sums[r][v], factors[v]);
+    }
   }
+  using Floats = typename Simd::Floats;
+  [[maybe_unused]] const auto low = Splat<Floats>(kEasyZero + output.codes.low);
+  [[maybe_unused]] const auto high = Splat<Floats>(kEasyZero + output.codes.high);
+  [[maybe_unused]] const std::byte* intercepts = output.intercepts;
   const typename Simd::Narrower narrow(output.codes);
   TENON_UNROLL for (int i = 0; i < Rows * kRow; i += 4) {
     Words four[4];
@@ -51,10 +66,20 @@ TENON_INLINE void StoreCodes(typename Simd::Words (&sums)[Rows][Vectors], const 
       four[j] = sums[(i + j) / kRow % Rows][(i + j) % kRow % Vectors];
     }
     Words codes;
-    if constexpr (Easy) {
-      codes = narrow.Easy(four[0], four[1], four[2], four[3]);
-    } else {
+    if constexpr (Way == Narrowing::kAny) {
       codes = narrow(four[0], four[1], four[2], four[3]);
+    } else {
+      TENON_UNROLL for (int j = 0; j < 4; ++j) {
+        const int v = (i + j) % Vectors;
+        if (v == 0) intercepts = Afresh(intercepts);
+        four[j] =
+            ScaleEasily<Simd>(four[j], As<Floats>(factors[v]),
+                              Load<Floats>(intercepts + column * kLaneBytes + v * sizeof(Words)));
+        if constexpr (Way == Narrowing::kEasyThenClamp) {
+          four[j] = As<Words>(Simd::Clamp(As<Floats>(four[j]), low, high));
+        }
+      }
+      codes = Simd::NarrowEasily(four[0], four[1], four[2], four[3]);
     }
     TENON_UNROLL for (int j = 0; j < 4; j += kPieceVectors) {
       if (i + j >= Rows * kRow) continue;
@@ -127,9 +152,12 @@ TENON_INLINE void StoreTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
     }
   } else {
     if (codes && Lanes::kHasEasyNarrower && output.codes.is_easy) {
-      StoreCodes<Lanes, Lanes::kHasEasyNarrower>(sums, output, column, to);
+      if constexpr (Lanes::kHasEasyNarrower) {
+        output.codes.clamps ? StoreCodes<Lanes, Narrowing::kEasyThenClamp>(sums, output, column, to)
+                            : StoreCodes<Lanes, Narrowing::kEasy>(sums, output, column, to);
+      }
     } else if (codes) {
-      StoreCodes<Lanes, false>(sums, output, column, to);
+      StoreCodes<Lanes, Narrowing::kAny>(sums, output, column, to);
     }
   }
   if (!codes) StoreSums<Lanes>(sums, to);
@@ -146,70 +174,10 @@ TENON_INLINE void StartTile(typename Lanes::Vector (&sums)[Rows][Vectors], const
   using Vector = typename Lanes::Vector;
   const std::byte* offsets = output.offsets + column * kLaneBytes;
   TENON_UNROLL for (int r = 0; r < Rows; ++r) {
-    if (Lanes::kByLane && r % 2 == 0) asm volatile("" : "+r"(offsets));
+    if (Lanes::kByLane && r % 2 == 0) offsets = Afresh(offsets);
     TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
         Load<Vector>(offsets + v * sizeof(Vector));
   }
-}
-
-template <typename Simd, typename Output, bool PerRow>
-void FinishAs(const FinishArgs& shared) {
-  using Floats = typename Simd::Floats;
-  using Ints = typename Simd::Ints;
-  using Words = typename Simd::Words;
-  const FinishArgs args = shared;
-  const auto low = Splat<Floats>(args.output.low - args.output.codes.zero_point);
-  const auto high = Splat<Floats>(args.output.high - args.output.codes.zero_point);
-  const typename Simd::Narrower narrow(args.output.codes);
-  for (int64_t column = 0; column < args.columns; column += kLanesOf<Words>) {
-    const int64_t count = args.columns - column;
-    const auto weight_sums = Load<Words>(args.weight_sums + column);
-    const auto weight_zeros = Load<Words>(args.weight_zeros + column);
-    const auto scales = Load<Floats>(args.scales + column);
-    const auto bias = Load<Floats>(args.bias + column);
-    DynamicScale input = args.inputs[0];
-    const std::byte* from = args.sums + column * kLaneBytes;
-    std::byte* to = args.output.data + column * sizeof(Output);
-    for (int64_t row = 0; row < args.rows;
-         ++row, from += args.sums_stride, to += args.output.stride) {
-      if constexpr (PerRow) input = args.inputs[row];
-      Words sums = Load<Words>(from) - weight_sums * static_cast<uint32_t>(input.zero_point);
-      if (args.row_sums != nullptr) sums -= weight_zeros * LoadSplat<Words>(args.row_sums + row);
-      if constexpr (std::is_same_v<Output, int32_t>) {
-        Simd::StoreFirst(sums, count, to);
-        continue;
-      }
-      Floats real =
-          args.is_real ? Load<Floats>(from) : __builtin_convertvector(As<Ints>(sums), Floats);
-      real = Simd::Fma(bias, real, scales * input.scale);
-      if (std::is_same_v<Output, float> && args.output.addend != nullptr) {
-        real += Load<Floats>(args.output.addend + (to - args.output.data));
-      }
-      real = Simd::Clamp(real, low, high);
-      if constexpr (std::is_same_v<Output, float>) {
-        Simd::StoreFirst(real, count, to);
-      } else if constexpr (std::is_same_v<Output, int16_t>) {
-        const Words codes = Simd::Round(real) + static_cast<uint32_t>(args.output.codes.zero_point);
-        Simd::StoreFirst(__builtin_convertvector(codes, typename Simd::HalfShorts), count, to);
-      } else {
-        const Words codes = Simd::Round(real);
-        const auto bytes = As<typename Simd::Bytes>(narrow(codes, codes, codes, codes));
-        Simd::StoreFirst(Load<typename Simd::QuarterBytes>(&bytes), count, to);
-      }
-    }
-  }
-}
-
-template <typename Simd>
-void Finish(const FinishArgs& args) {
-  if (args.type == DataType::kInt8) return FinishAs<Simd, int8_t, false>(args);
-  if (args.type == DataType::kInt16) return FinishAs<Simd, int16_t, false>(args);
-  if (args.type == DataType::kInt32) {
-    return args.scale_per_row ? FinishAs<Simd, int32_t, true>(args)
-                              : FinishAs<Simd, int32_t, false>(args);
-  }
-  return args.scale_per_row ? FinishAs<Simd, float, true>(args)
-                            : FinishAs<Simd, float, false>(args);
 }
 
 }  // namespace

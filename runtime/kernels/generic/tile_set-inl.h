@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/kernels/generic/depthwise-inl.h"
+#include "runtime/kernels/generic/finish-inl.h"
 #include "runtime/kernels/generic/matrix-inl.h"
 #include "runtime/kernels/generic/winograd-inl.h"
 
@@ -25,7 +26,7 @@ void GatherRows(const Patches& shared, int64_t size, std::byte* rows, int64_t st
     const std::byte* const* const pointers = patches.pointers + segment * patches.stride;
     std::byte* to = rows + segment * size * Growth;
     if (size <= 16) {
-      for (int64_t row = 0; row < patches.rows; ++row, to += stride) {
+      _Pragma("GCC unroll 4") for (int64_t row = 0; row < patches.rows; ++row, to += stride) {
         Gather16<Simd, Growth>(pointers[row], to);
       }
       continue;
@@ -97,8 +98,8 @@ TileSet MakeTileSet() {
   tiles.finish = Finish<Simd>;
   tiles.extend_range = ExtendRange<Simd>;
   tiles.quantize = QuantizeValues<Simd>;
-  tiles.winograd2 = {TransformInput<Simd, 4>, TransformOutput<Simd, 4>};
-  tiles.winograd4 = {TransformInput<Simd, 6>, TransformOutput<Simd, 6>};
+  tiles.winograd = {MakeWinogradTiles<Simd, 4, 2>(), MakeWinogradTiles<Simd, 5, 4>(),
+                    MakeWinogradTiles<Simd, 6, 3>(), MakeWinogradTiles<Simd, 6, 4>()};
   tiles.line_input = TransformLineInput<Simd>;
   tiles.line_output = TransformLineOutput<Simd>;
   return tiles;

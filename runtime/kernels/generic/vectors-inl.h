@@ -7,7 +7,7 @@
 //   Round(x)                to the nearest, for |x| < 2^22
 //   Scale(sums, factors)    rounded; see TileSet::fixed_point
 //   Narrower(range)(a, b, c, d)   the four vectors' int8 codes, in order
-//   kHasEasyNarrower        whether Narrower::Easy does the same faster, for an easy CodeRange
+//   kHasEasyNarrower        whether it has NarrowEasily(a, b, c, d), for easy codes
 //   StoreFirst(vector, count, to)   the first `count` elements, or all if there are fewer
 //   kHasMasks               whether that is as fast as a whole store
 //   Totals(a, b, c, d)      the four vectors' totals
@@ -62,6 +62,14 @@ TENON_INLINE V Load(const void* from) {
 template <typename V>
 TENON_INLINE void Store(V vector, void* to) {
   std::memcpy(to, &vector, sizeof(V));
+}
+
+// Makes the compiler forget what it knows of an address or a step. It then loads again where it
+// would copy a register, which takes a vector pipe, and keeps no table of multiples on the stack.
+template <typename T>
+TENON_INLINE T Afresh(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
 
 // For instruction sets that cannot store a part of a vector.

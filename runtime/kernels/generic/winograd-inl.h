@@ -1,5 +1,5 @@
 // The input and output transforms of Winograd's convolution, at the points 0, 1, -1 and infinity
-// for outputs of 2 x 2, at 2 and -2 as well for 4 x 4, and at 1/2 and -1/2 too for lines.
+// for a size of 4, then at 2 and at -2 as well, and at 1/2 and -1/2 too for lines.
 #pragma once
 
 #include "runtime/kernels/generic/vectors-inl.h"
@@ -19,6 +19,13 @@ TENON_INLINE void TransformInputLine(const V (&d)[Size], V (&t)[Size]) {
     t[1] = d[1] + d[2];
     t[2] = d[2] - d[1];
     t[3] = d[3] - d[1];
+  } else if constexpr (Size == 5) {
+    const V odd = d[3] - d[1];
+    t[0] = AddTimes<Simd>(odd, d[0] - d[2], 2);
+    t[1] = odd - (d[1] + d[2]);
+    t[2] = AddTimes<Simd>(odd, d[1] - d[2], 3);
+    t[3] = odd;
+    t[4] = AddTimes<Simd>(d[4] - d[2], odd, -2);
   } else {
     const V even = d[4] - d[2];
     const V odd = d[3] - d[1];
@@ -33,31 +40,41 @@ TENON_INLINE void TransformInputLine(const V (&d)[Size], V (&t)[Size]) {
   }
 }
 
-template <typename Simd, typename V, int Size>
-TENON_INLINE void TransformOutputLine(const V (&m)[Size], V (&y)[Size - 2]) {
+template <typename Simd, typename V, int Size, int Side>
+TENON_INLINE void TransformOutputLine(const V (&m)[Size], V (&y)[Side]) {
   const V sum = m[1] + m[2];
   const V difference = m[1] - m[2];
   if constexpr (Size == 4) {
     y[0] = m[0] + sum;
     y[1] = difference + m[3];
+  } else if constexpr (Size == 5) {
+    y[0] = m[0] + sum + m[3];
+    y[3] = AddTimes<Simd>(difference + m[4], m[3], 8);
+    y[1] = AddTimes<Simd>(difference, m[3], 2);
+    y[2] = AddTimes<Simd>(sum, m[3], 4);
   } else {
     const V far_sum = m[3] + m[4];
     const V far_difference = m[3] - m[4];
     y[0] = m[0] + sum + far_sum;
+    if constexpr (Side == 4) y[3] = AddTimes<Simd>(difference + m[5], far_difference, 8);
     y[1] = AddTimes<Simd>(difference, far_difference, 2);
-    y[2] = AddTimes<Simd>(sum, far_sum, 4);
-    y[3] = AddTimes<Simd>(difference + m[5], far_difference, 8);
+    y[2] = AddTimes<Simd>(Side == 3 ? sum + m[5] : sum, far_sum, 4);
   }
 }
 
 template <typename Simd, int Size>
-void TransformInput(const float* const* cells, int64_t channels, float* transformed, int64_t step) {
+void TransformInput(uintptr_t base, const uintptr_t* offsets, int64_t channels, float* transformed,
+                    int64_t step) {
   using V = typename Simd::Floats;
-  for (int64_t channel = 0; channel < channels; channel += kLanesOf<V>) {
+  for (int64_t channel = 0; channel < channels; channel += kLanesOf<V>, base += sizeof(V)) {
+    offsets = Afresh(offsets);
     V columns[Size][Size];
     V line[Size];
     TENON_UNROLL for (int x = 0; x < Size; ++x) {
-      TENON_UNROLL for (int y = 0; y < Size; ++y) line[y] = Load<V>(cells[y * Size + x] + channel);
+      TENON_UNROLL for (int y = 0; y < Size; ++y) {
+        // NOLINTNEXTLINE(*-int-to-ptr): padding is reached by an offset too.
+        line[y] = Load<V>(reinterpret_cast<const void*>(base + offsets[y * Size + x]));
+      }
       TransformInputLine<Simd>(line, columns[x]);
     }
     float* to = transformed + channel;
@@ -65,54 +82,66 @@ void TransformInput(const float* const* cells, int64_t channels, float* transfor
       V result[Size];
       TENON_UNROLL for (int x = 0; x < Size; ++x) line[x] = columns[x][y];
       TransformInputLine<Simd>(line, result);
-      TENON_UNROLL for (int x = 0; x < Size; ++x, to += step) Store(result[x], to);
+      TENON_UNROLL for (int x = 0; x < Size; ++x, to = Afresh(to + step)) Store(result[x], to);
     }
   }
 }
 
-template <typename Simd, int Size, bool Whole>
+template <typename Simd, int Size, int Side, bool Whole>
 TENON_INLINE void TransformOutputVector(const float* from, int64_t step, int64_t channel,
-                                        int64_t channels, int height, int width,
+                                        int64_t channels, WinogradSquare square,
                                         const TileOutput& output) {
   using V = typename Simd::Floats;
-  V rows[Size][Size - 2];
+  V rows[Size][Side];
   V line[Size];
   TENON_UNROLL for (int y = 0; y < Size; ++y) {
-    TENON_UNROLL for (int x = 0; x < Size; ++x, from += step) line[x] = Load<V>(from);
+    TENON_UNROLL for (int x = 0; x < Size; ++x, from = Afresh(from + step)) line[x] = Load<V>(from);
     // The position of the point 1 on both axes adds once to every output.
     if (y == 1) line[1] += Load<V>(output.offsets + channel * kLaneBytes);
     TransformOutputLine<Simd>(line, rows[y]);
   }
   const auto low = Splat<V>(output.low);
   const auto high = Splat<V>(output.high);
-  TENON_UNROLL for (int x = 0; x < Size - 2; ++x) {
-    V result[Size - 2];
+  const int64_t stride = Afresh(output.stride);
+  int64_t top = channel * kLaneBytes;
+  TENON_UNROLL for (int x = 0; x < Side; ++x, top = Afresh(top + square.pixel_step)) {
+    V result[Side];
     TENON_UNROLL for (int y = 0; y < Size; ++y) line[y] = rows[y][x];
     TransformOutputLine<Simd>(line, result);
-    TENON_UNROLL for (int y = 0; y < Size - 2; ++y) {
-      if (!Whole && (y >= height || x >= width)) continue;
-      const int64_t offset = y * output.stride + (x * channels + channel) * kLaneBytes;
-      if (output.addend != nullptr) result[y] += Load<V>(output.addend + offset);
+    if (Whole && output.addend != nullptr) {
+      TENON_UNROLL for (int y = 0; y < Side; ++y) {
+        result[y] += Load<V>(output.addend + top + y * stride);
+      }
+    }
+    TENON_UNROLL for (int y = 0; y < Side; ++y) {
+      if (!Whole && (y >= square.height || x >= square.width)) continue;
+      const int64_t offset = top + y * stride;
+      if (!Whole && output.addend != nullptr) result[y] += Load<V>(output.addend + offset);
       Simd::StoreFirst(Simd::Clamp(result[y], low, high), Whole ? kLanesOf<V> : channels - channel,
                        output.data + offset);
     }
   }
 }
 
-template <typename Simd, int Size>
-void TransformOutput(const float* transformed, int64_t step, int64_t channels, int height,
-                     int width, const TileOutput& shared) {
+template <typename Simd, int Size, int Side>
+void TransformOutput(const float* transformed, int64_t step, int64_t channels,
+                     WinogradSquare square, const TileOutput& shared) {
   constexpr int kLanes = kLanesOf<typename Simd::Floats>;
   const TileOutput output = shared;
   int64_t at = 0;
-  for (; height == Size - 2 && width == Size - 2 && at + kLanes <= channels; at += kLanes) {
-    TransformOutputVector<Simd, Size, true>(transformed + at, step, at, channels, height, width,
-                                            output);
+  for (; square.height == Side && square.width == Side && at + kLanes <= channels; at += kLanes) {
+    TransformOutputVector<Simd, Size, Side, true>(transformed + at, step, at, channels, square,
+                                                  output);
   }
   for (; at < channels; at += kLanes) {
-    TransformOutputVector<Simd, Size, false>(transformed + at, step, at, channels, height, width,
-                                             output);
+    TransformOutputVector<Simd, Size, Side, false>(transformed + at, step, at, channels, square,
+                                                   output);
   }
+}
+
+template <typename Simd, int Size, int Side>
+WinogradTiles MakeWinogradTiles() {
+  return {Size, Side, TransformInput<Simd, Size>, TransformOutput<Simd, Size, Side>};
 }
 
 template <typename Simd>

@@ -131,8 +131,44 @@ HWY_INLINE void GenerateBounded(int8_t* y, int64_t n, Bounds bounds, Function at
   });
 }
 
+#if TENON_ON_NEON
+// The codes are shifted up as they are widened, so that the result is the high half of each sum,
+// which one instruction adds the bias to and narrows.
+template <int kUp>
+void AddShiftedCodes(const int8_t* a, const int8_t* b, int8_t* y, int64_t n, WeightedSum sum,
+                     Bounds bounds) {
+  if constexpr (kUp > 0) {
+    if (sum.shift + kUp > 16) return AddShiftedCodes<kUp - 1>(a, b, y, n, sum, bounds);
+  }
+  const int16x8_t a_weight = vdupq_n_s16(sum.a_weight);
+  const int16x8_t b_weight = vdupq_n_s16(sum.b_weight);
+  const int32x4_t bias = vdupq_n_s32(sum.bias * (1 << kUp));
+  const int8x16_t low = vdupq_n_s8(static_cast<int8_t>(bounds.low));
+  const int8x16_t high = vdupq_n_s8(static_cast<int8_t>(bounds.high));
+  const auto weigh = [=](int16x8_t x, int16x8_t z) TENON_LANES {
+    const int32x4_t first = vmlal_s16(vmull_s16(vget_low_s16(x), vget_low_s16(a_weight)),
+                                      vget_low_s16(z), vget_low_s16(b_weight));
+    const int32x4_t second = vmlal_high_s16(vmull_high_s16(x, a_weight), z, b_weight);
+    return vaddhn_high_s32(vaddhn_s32(first, bias), second, bias);
+  };
+  Generate(hn::ScalableTag<int8_t>(), y, n, [=](int64_t i) TENON_LANES {
+    const int8x16_t x = vld1q_s8(a + i);
+    const int8x16_t z = vld1q_s8(b + i);
+    const int8x16_t codes = vqmovn_high_s16(
+        vqmovn_s16(weigh(vshll_n_s8(vget_low_s8(x), kUp), vshll_n_s8(vget_low_s8(z), kUp))),
+        weigh(vshll_high_n_s8(x, kUp), vshll_high_n_s8(z, kUp)));
+    return hn::Vec128<int8_t>(vminq_s8(vmaxq_s8(codes, low), high));
+  });
+}
+#endif
+
 inline void AddCodes(const int8_t* a, const int8_t* b, int8_t* y, int64_t n,
                      const WeightedSum& weights, Bounds bounds) {
+#if TENON_ON_NEON
+  if (weights.shift >= 13 && weights.shift <= 16) {
+    return AddShiftedCodes<3>(a, b, y, n, weights, bounds);
+  }
+#endif
   GenerateBounded(y, n, bounds, [=, sum = weights](int64_t i) TENON_LANES {
     return Weigh(LoadAsShorts(a + i), LoadAsShorts(b + i), sum);
   });
