@@ -393,6 +393,19 @@ TEST(ExtremeProductTest, NanPassesTheClampAndStaysInItsRow) {
   }
 }
 
+TEST(ExtremeProductTest, WinogradKeepsNanToTheOutputsThatReadIt) {
+  std::mt19937 random(5);
+  for (const auto& [taps, stride, groups] : {std::tuple(3, 1, 1), {4, 2, 1}, {7, 1, 2}}) {
+    const OwnedTensor x = RandomTensor(random, DataType::kFloat32, {2, 14, 26, 16});
+    const std::span<float> values = x.mutable_values<float>();
+    for (int i = 0; i < 3; ++i) values[random() % values.size()] = std::nanf("");
+    const OwnedTensor w = RandomTensor(random, DataType::kFloat32, {24, taps, taps, 16 / groups});
+    const Window window = {.strides = {stride, stride}, .auto_pad = AutoPad::kSameUpper};
+    EXPECT_TRUE(KernelMatchesReference(MakeOp(Conv{window, groups}), {x, AsConstant(w)},
+                                       {.absolute = 1e-3}));
+  }
+}
+
 TEST(ExtremeProductTest, ThreadsDoNotChangeABit) {
   std::mt19937 random(3);
   ThreadPool pool(3);
