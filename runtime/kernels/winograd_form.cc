@@ -1,5 +1,6 @@
 #include "runtime/kernels/winograd_form.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/base/arithmetic.h"
@@ -90,7 +91,9 @@ class WinogradCosts {
                         : tiles.precision == Precision::kFloat16 ? 2
                                                                  : 1;
     const double ending = tiles.precision == Precision::kFloat32 ? 1.5 : 4;
-    return rows * Vectors(shape_.outputs) * (static_cast<double>(depth) / rate + ending);
+    // A lone row waits for its weights, and takes as long as two.
+    return std::max(rows, 2.0) * Vectors(shape_.outputs) *
+           (static_cast<double>(depth) / rate + ending);
   }
 
   const FilterShape& shape_;
@@ -139,7 +142,9 @@ std::optional<WinogradForm> ChooseWinogradForm(const FilterShape& shape, FilterH
   const MatrixTiles& tiles =
       FloatTiles(in_halves ? hints.precision : Precision::kFloat32, shape.inputs, shape.outputs);
   const WinogradCosts costs(shape, hints);
-  double least = 0.9 * costs.Direct(FloatTiles(hints.precision, shape.depth(), shape.outputs));
+  // In float16 they cost a digit of three, which a small gain is not worth.
+  double least = (in_halves ? 0.75 : 0.9) *
+                 costs.Direct(FloatTiles(hints.precision, shape.depth(), shape.outputs));
   std::optional<WinogradForm> best;
   for (const WinogradTiles& transforms : set.winograd) {
     if (transforms.size - transforms.side + 1 != DivideRoundingUp(kernel, stride)) continue;
