@@ -1,5 +1,7 @@
 #include "server/rpc/poller.h"
 
+#include <sched.h>
+
 #include <utility>
 
 namespace tenon {
@@ -9,6 +11,13 @@ namespace {
 constexpr int kListeningCalls = 64;
 constexpr int kCallsReplacedLate = 8;
 constexpr std::chrono::microseconds kLongestWaitForFlush(200);
+
+// With no core free, this thread then waits for a run's time slice to end instead of interrupting
+// it for each packet, which took up to a quarter of the core. A policy that the user chose stands.
+void StopPreemptingRuns() {
+  const sched_param no_priority = {};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
+}
 
 }  // namespace
 
@@ -59,6 +68,7 @@ void Poller::ListenUpTo(int calls) {
 }
 
 void Poller::Run() {
+  StopPreemptingRuns();
   ListenUpTo(kListeningCalls);
   void* tag = nullptr;
   bool ok = false;
