@@ -54,7 +54,7 @@ struct alignas(kAlignment) ThreadPool::Job {
         const int index = taken.fetch_add(1, std::memory_order_relaxed);
         if (index >= ranges_per_part) break;
         const int64_t range = int64_t{part} * ranges_per_part + index;
-        (*body)(count * range / ranges, count * (range + 1) / ranges);
+        (*body)(count* range / ranges, count * (range + 1) / ranges);
       }
     }
     state.fetch_and(~kJobOpen);

@@ -57,7 +57,7 @@ struct CopyVector {
 
   // A square of kLanes vectors.
   static void Transpose(const std::byte* source, int64_t source_step, std::byte* target,
-                         int64_t target_step) {
+                        int64_t target_step) {
     Type now[kLanes];
     Type next[kLanes];
 #pragma GCC unroll 16
@@ -88,9 +88,8 @@ void TransposeTiles(const std::byte* source, std::byte* target, CopyAxis rows, C
     const int64_t c = std::min(column, columns.size - kLanes);
     for (int64_t row = 0; row < rows.size; row += kLanes) {
       const int64_t r = std::min(row, rows.size - kLanes);
-      CopyVector<T>::Transpose(
-          source + r * rows.source + c * columns.source, columns.source,
-          target + r * rows.target + c * columns.target, rows.target);
+      CopyVector<T>::Transpose(source + r * rows.source + c * columns.source, columns.source,
+                               target + r * rows.target + c * columns.target, rows.target);
     }
   }
 }

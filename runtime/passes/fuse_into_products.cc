@@ -62,7 +62,8 @@ Replacement FuseChannelArithmetic(Rewriter& r, const Binary& binary, ValueId x, 
   if (!values || (bias != kNoValue && !r.fact(bias).constant)) return std::nullopt;
   if (binary.kind == BinaryKind::kMul || binary.kind == BinaryKind::kDiv) {
     // Shared weights would be stored twice; and an infinite factor does not distribute over a sum.
-    if (!product->Is<PlainProduct>() || product->addend != kNoValue || !r.fact(weights).constant || !r.HasOneReader(weights) ||
+    if (!product->Is<PlainProduct>() || product->addend != kNoValue || !r.fact(weights).constant ||
+        !r.HasOneReader(weights) ||
         !std::ranges::all_of(*r.fact(*values).Doubles(), [&](double value) {
           return std::isnormal(value) || (value == 0 && binary.kind == BinaryKind::kMul);
         })) {
@@ -85,8 +86,9 @@ Replacement FuseChannelArithmetic(Rewriter& r, const Binary& binary, ValueId x, 
 Replacement FuseAddend(Rewriter& r, const Binary& add, ValueId x, ValueId other) {
   std::optional<ProductNode> product = UnclampedFloatProduct(r, x);
   const Fact& sum = r.fact(x);
-  if (!product || product->addend != kNoValue || product->node->op->As<ConvTranspose>() != nullptr ||
-      !sum.has_rank || !r.fact(other).has_rank || sum.shape != r.fact(other).shape ||
+  if (!product || product->addend != kNoValue ||
+      product->node->op->As<ConvTranspose>() != nullptr || !sum.has_rank ||
+      !r.fact(other).has_rank || sum.shape != r.fact(other).shape ||
       !std::ranges::all_of(sum.shape, &Dim::is_known)) {
     return std::nullopt;
   }

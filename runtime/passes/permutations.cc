@@ -127,7 +127,8 @@ std::optional<ValueId> SinkThroughView(Rewriter& r, const Transposed& input, con
   ValueId arranged = input.source;
   if (!std::ranges::is_sorted(shuffle)) {
     // A transposition of its own pays only if what is left is likely to cancel.
-    if (result.size() < 3 || input.order.back() == input.rank() - 1 || places != ToChannelsLast(static_cast<int>(result.size()))) {
+    if (result.size() < 3 || input.order.back() == input.rank() - 1 ||
+        places != ToChannelsLast(static_cast<int>(result.size()))) {
       return std::nullopt;
     }
     for (int64_t axis = 0; axis < std::ssize(source); ++axis) {

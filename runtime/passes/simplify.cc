@@ -22,7 +22,8 @@ Replacement Simplify(Rewriter& r, const Node& node) {
   }
   // With no steps to reverse it, a slice of the whole size is the whole.
   if (node.op->As<Slice>() != nullptr && first.has_rank && r.OutputFact().shape == first.shape) {
-    const auto steps = node.input(4) == kNoValue ? std::vector<int64_t>() : r.fact(node.input(4)).Integers();
+    const auto steps =
+        node.input(4) == kNoValue ? std::vector<int64_t>() : r.fact(node.input(4)).Integers();
     if (steps && std::ranges::count(*steps, 1) == std::ssize(*steps)) return Just(node.inputs[0]);
   }
   return std::nullopt;

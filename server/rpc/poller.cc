@@ -12,12 +12,20 @@ constexpr int kListeningCalls = 64;
 constexpr int kCallsReplacedLate = 8;
 constexpr std::chrono::microseconds kLongestWaitForFlush(200);
 
-// With no core free, this thread then waits for a run's time slice to end instead of interrupting
-// it for each packet, which took up to a quarter of the core. A policy that the user chose stands.
-void StopPreemptingRuns() {
-  const sched_param no_priority = {};
-  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
-}
+// While runs are queued, a poller waits for one's time slice to end. To interrupt it for each
+// packet took up to a quarter of the core. At other times that wait would only add latency.
+class Preemption {
+ public:
+  void Allow(bool allowed) {
+    if (!is_ours_to_set_ || allowed == std::exchange(allowed_, allowed)) return;
+    const sched_param no_priority = {};
+    sched_setscheduler(0, allowed ? SCHED_OTHER : SCHED_BATCH, &no_priority);
+  }
+
+ private:
+  const bool is_ours_to_set_ = sched_getscheduler(0) == SCHED_OTHER;
+  bool allowed_ = true;
+};
 
 }  // namespace
 
@@ -68,7 +76,7 @@ void Poller::ListenUpTo(int calls) {
 }
 
 void Poller::Run() {
-  StopPreemptingRuns();
+  Preemption preemption;
   ListenUpTo(kListeningCalls);
   void* tag = nullptr;
   bool ok = false;
@@ -77,6 +85,7 @@ void Poller::Run() {
   // Some calls are always listening, until the server shuts down.
   while (!calls_.empty()) {
     const bool must_flush = has_unflushed();
+    preemption.Allow(!backend_.scheduler.has_backlog());
     const gpr_timespec wait = (must_flush ? gpr_time_0 : gpr_inf_future)(GPR_CLOCK_MONOTONIC);
     const bool idle = queue_->AsyncNext(&tag, &ok, wait) != grpc::CompletionQueue::GOT_EVENT;
     // A lone call has no answer for its own to share a packet with.

@@ -51,14 +51,18 @@ bool Scheduler::Cancel(ModelQueues& queues, Job& job) {
   return Withdraw(queues, job);
 }
 
+size_t Scheduler::HomeTeam() const {
+  static std::atomic<uint32_t> threads = 0;
+  thread_local const uint32_t thread = threads++;
+  return thread % teams_.size();
+}
+
 // Each thread keeps to one team while that can start a job at once. Failing that, the better of two
 // picked at random evens the load out nearly as well as looking at all would.
 size_t Scheduler::ChooseTeam() const {
   if (teams_.size() == 1) return 0;
-  static std::atomic<uint32_t> threads = 0;
-  thread_local const uint32_t thread = threads++;
-  thread_local std::minstd_rand random(thread + 1);
-  const size_t home = thread % teams_.size();
+  const size_t home = HomeTeam();
+  thread_local std::minstd_rand random(home + 1);
   if (teams_[home].has_free_thread()) return home;
   const size_t first = random() % teams_.size();
   const size_t second = (first + 1 + random() % (teams_.size() - 1)) % teams_.size();

@@ -38,7 +38,11 @@ class Scheduler {
   // Also stops its run at the next operator, unless other jobs share it.
   bool Cancel(ModelQueues& queues, Job& job);
 
+  // Whether jobs wait for a thread, judged by the team that the calling thread prefers.
+  bool has_backlog() const { return teams_[HomeTeam()].load() > 1; }
+
  private:
+  size_t HomeTeam() const;
   size_t ChooseTeam() const;
   bool RunHere(ModelQueue& queue, Job& job);
 

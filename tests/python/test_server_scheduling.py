@@ -1,6 +1,7 @@
 """Who runs when. An endless request holds the one thread, so that no test depends on timing."""
 
 import contextlib
+import os
 import signal
 
 import numpy as np
@@ -73,6 +74,18 @@ def test_a_busy_model_starves_neither_another_nor_health(server, client):
     # Only if the cancelled run stopped, and those that waited were dropped, can this one run.
     assert client.infer("spin", ONE)["y"] == 1
     assert server.metric("tenon_requests_total", model="spin", status="CANCELLED") >= 21
+
+
+def test_packets_interrupt_runs_unless_requests_are_queued(server, client):
+    def is_patient():
+        threads = os.listdir(f"/proc/{server.process.pid}/task")
+        with contextlib.suppress(ProcessLookupError):
+            return any(os.sched_getscheduler(int(each)) == os.SCHED_BATCH for each in threads)
+
+    with holding(server, client) as stream:
+        stream.send(request("spin", FOREVER))
+        wait_until(is_patient, "a poller that waits")
+    wait_until(lambda: client.is_healthy() and is_patient() is False, "none that waits")
 
 
 def test_timeouts_fire_while_every_thread_is_busy(server, client):
