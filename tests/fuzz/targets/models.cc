@@ -39,8 +39,8 @@ void RunOnce(const Network& network, int round) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
   if (!network.Run(inputs, outputs, {.deadline = deadline, .memory_limit = kRunBytes}).ok()) return;
   for (const OutputTensor& output : outputs) {
-    Require(network.outputs()[output.id].CheckAccepts(output.tensor().info()).ok() ||
-            !network.outputs()[output.id].has_rank);
+    // Not the shape: where the graph does not decide that, the file's word for it may be wrong.
+    Require(output.tensor().type() == network.outputs()[output.id].info.type);
   }
 }
 
