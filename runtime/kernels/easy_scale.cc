@@ -22,10 +22,14 @@ std::optional<EasyScale> FindEasyScale(float multiplier, double centre, double b
   if (std::abs(at_zero) > 1e6 || multiplier < 0 || multiplier > 2) return std::nullopt;
   // The intercept must be a whole number, so the start moves until what is left of it is one.
   const double wanted = at_zero - double{multiplier} * kEasyZero;
-  for (int attempt = 0; attempt < 1024; ++attempt) {
-    const double whole = std::nearbyint(wanted) + attempt;
+  // A multiplier close to a simple fraction leaves nearly the same each time, until it moves far.
+  constexpr int kAttempts = 1024;
+  const double leap = std::floor(room * multiplier / kAttempts);
+  for (int attempt = 0; attempt < 2 * kAttempts; ++attempt) {
+    const double whole =
+        std::nearbyint(wanted) + (attempt < kAttempts ? attempt : (attempt - kAttempts) * leap);
     const double shift = std::nearbyint((wanted - whole) / multiplier);
-    if (std::abs(shift) > room) break;
+    if (std::abs(shift) > room) continue;
     if (std::abs(wanted - whole - multiplier * shift) > kMaxError) continue;
     return EasyScale{std::bit_cast<uint32_t>(kEasyZero + static_cast<float>(shift)), multiplier,
                      static_cast<float>(kEasyZero + whole), std::abs(at_zero) + spread > 32766};

@@ -24,24 +24,23 @@ constexpr int64_t kMaxFloatPass = 1024;
 constexpr int64_t kMaxFloat16Pass = 64;
 constexpr int64_t kLeastSharedTiles = 6;
 
-// The narrowest that holds the columns and does not waste most of its depth, or else `wide`.
-const MatrixTiles& NarrowOr(const MatrixTiles& wide, std::span<const MatrixTiles> narrow,
-                            const FilterShape& shape) {
+// The narrowest that holds the columns and does not waste most of its depth, if any does.
+const MatrixTiles* FindNarrow(std::span<const MatrixTiles> narrow, const FilterShape& shape) {
   // One or two long dot products are best left to the column tile.
   const int64_t segment = shape.kernel[2] * shape.inputs;
-  if (shape.outputs <= 2 && segment >= (shape.outputs == 1 ? 16 : 96)) return wide;
+  if (shape.outputs <= 2 && segment >= (shape.outputs == 1 ? 16 : 96)) return nullptr;
   for (const MatrixTiles& tiles : narrow) {
     const bool is_deep = shape.depth() >= 4 * tiles.group && 2 * segment > tiles.group;
-    if (shape.outputs <= tiles.panels[0].width && is_deep) return tiles;
+    if (shape.outputs <= tiles.panels[0].width && is_deep) return &tiles;
   }
-  return wide;
+  return nullptr;
 }
 
 const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& shape,
                                      const FilterFormat& format, FilterHints hints) {
   if (format.is_float()) {
-    return NarrowOr(FloatTiles(hints.precision, shape.depth(), shape.outputs), tiles.narrow_floats,
-                    shape);
+    if (const MatrixTiles* narrow = FindNarrow(tiles.narrow_floats, shape)) return *narrow;
+    return FloatTiles(hints.precision, shape.depth(), shape.outputs);
   }
   if (format.input == DataType::kInt16) return tiles.pairs;
   // What makes up for shifted inputs is added once, so such tiles cannot sum in passes.
@@ -50,8 +49,8 @@ const MatrixTiles& ChooseMatrixTiles(const TileSet& tiles, const FilterShape& sh
   if (tiles.deep_bytes.name != nullptr && shape.depth() >= 16 && shape.outputs >= 16) {
     return tiles.deep_bytes;
   }
-  if (tiles.bytes.input_bytes == 1) return NarrowOr(tiles.bytes, tiles.narrow_bytes, shape);
-  return hints.may_have_few_rows ? tiles.bytes : tiles.pairs;
+  if (const MatrixTiles* narrow = FindNarrow(tiles.narrow_bytes, shape)) return *narrow;
+  return tiles.bytes.input_bytes == 1 || hints.may_have_few_rows ? tiles.bytes : tiles.pairs;
 }
 
 class MatrixFilter : public Filter {

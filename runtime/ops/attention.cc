@@ -208,7 +208,7 @@ class AttentionOp final : public OpWith<Attention> {
  private:
   // The result of the operators that this one stands for.
   absl::StatusOr<Fact> Compose(Facts inputs, bool evaluates) const {
-    const auto apply = [&](auto op,
+    const auto apply = [&](const auto& op,
                            const std::vector<const Fact*>& operands) -> absl::StatusOr<Fact> {
       TENON_ASSIGN_OR_RETURN(const auto facts, InferOutputs(*MakeOp(op), operands, 1));
       if (!evaluates) return facts[0];

@@ -48,7 +48,8 @@ std::optional<ScaledScores> AsScaledScores(const Rewriter& r, ValueId value) {
     value = scaling.input(1 - constant);
     factor = multiplies ? number : 1 / number;
     // The factor moves to the queries, which a large or a tiny one could take out of range.
-    if ((!multiplies && scaling->kind != BinaryKind::kDiv) || !(factor > 1e-4 && factor < 1e2) ||
+    const bool is_moderate = factor > 1e-4 && factor < 1e2;
+    if ((!multiplies && scaling->kind != BinaryKind::kDiv) || !is_moderate ||
         r.fact(scaling.input(constant)).rank() > r.fact(value).rank()) {
       return std::nullopt;
     }

@@ -45,6 +45,14 @@ TEST(EasyScale, RefusesWhatCouldLeaveItsRange) {
   EXPECT_FALSE(FindEasyScale(0.5F, 0, std::nan(""), 100));
 }
 
+TEST(EasyScale, TakesAMultiplierCloseToASimpleFraction) {
+  for (int bias = 0; bias < 50; ++bias) {
+    const std::optional<EasyScale> easy = FindEasyScale(1.0F / 24 + 2e-8F, 0, bias + 0.01, 4000);
+    ASSERT_TRUE(easy) << bias;
+    EXPECT_EQ(CodeOf(*easy, 240), bias + 10);
+  }
+}
+
 TEST(EasyScale, APrunedChannelGivesItsBias) {
   EXPECT_EQ(CodeOf(FindEasyScale(1e-14F, 0, 17.2, 4000).value(), -4000), 17);
   EXPECT_EQ(CodeOf(FindEasyScale(1e-3F, 0, 1e12, 4000).value(), -4000), 127);

@@ -74,6 +74,18 @@ class CodeSlider {
  private:
   using Column = std::array<Words4, 2>;
 
+  // These two are in assembly, since GCC copies a vector when it is cast.
+  template <int Half>
+  static TENON_INLINE Words4 Zip(int16x8_t a, int16x8_t b) {
+    Words4 zipped;
+    asm("zip%3 %0.8h, %1.8h, %2.8h" : "=w"(zipped) : "w"(a), "w"(b), "i"(Half));
+    return zipped;
+  }
+  static TENON_INLINE Words4 Scale(Words4 intercepts, Words4 sums, Floats4 multipliers) {
+    asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(intercepts) : "w"(sums), "w"(multipliers));
+    return intercepts;
+  }
+
   template <int Count>
   static TENON_INLINE Column Read(const std::byte* const (&rows)[Count], int64_t at) {
     const auto load = [&](int r) __attribute__((always_inline)) {
@@ -81,7 +93,7 @@ class CodeSlider {
     };
     const auto upper = As<int16x8_t>(vzip1q_s8(load(0), load(1)));
     const auto lower = As<int16x8_t>(vzip1q_s8(load(2), load(Count - 1)));
-    return {As<Words4>(vzip1q_s16(upper, lower)), As<Words4>(vzip2q_s16(upper, lower))};
+    return {Zip<1>(upper, lower), Zip<2>(upper, lower)};
   }
 
   template <int Rows>
@@ -89,7 +101,7 @@ class CodeSlider {
                           std::byte* const (&outputs)[2], int64_t at) const {
     const Column columns[3] = {a, b, c};
     Words4 sums[Rows][2];
-    Floats4 intercepts[Rows][2];
+    Words4 codes[Rows][2];
     LoadRows(sums, offsets_);
     TENON_UNROLL for (int tap = 0; tap < 3; ++tap) {
       TENON_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -99,14 +111,14 @@ class CodeSlider {
         }
       }
     }
-    LoadRows(intercepts, intercepts_);
+    LoadRows(codes, intercepts_);
     TENON_UNROLL for (int r = 0; r < Rows; ++r) {
       TENON_UNROLL for (int v = 0; v < 2; ++v) {
-        sums[r][v] = ScaleEasily<Lanes>(sums[r][v], multipliers_[v], intercepts[r][v]);
+        codes[r][v] = Scale(codes[r][v], sums[r][v], multipliers_[v]);
         if constexpr (Clamps)
-          sums[r][v] = As<Words4>(Lanes::Clamp(As<Floats4>(sums[r][v]), low_, high_));
+          codes[r][v] = As<Words4>(Lanes::Clamp(As<Floats4>(codes[r][v]), low_, high_));
       }
-      Store(vqmovn_s16(Lanes::LowShorts(sums[r][0], sums[r][1])), outputs[r] + at);
+      Store(vqmovn_s16(Lanes::LowShorts(codes[r][0], codes[r][1])), outputs[r] + at);
     }
   }
 
@@ -138,6 +150,10 @@ TENON_INLINE void SlideBlock(const SlidingTileArgs& args, const std::byte* weigh
 }
 
 template <typename Lanes, int Stride, bool Clamps>
+#ifndef __clang__
+// Merging its expressions would have GCC copy five vectors for each pixel.
+__attribute__((optimize("no-tree-ter")))
+#endif
 void DepthwiseSlidingCodes(const SlidingTileArgs& shared) {
   constexpr int64_t kLayerBytes = int64_t{3} * 8 * kLaneBytes;
   const SlidingTileArgs args = shared;

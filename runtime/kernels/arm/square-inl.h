@@ -113,7 +113,7 @@ struct SquareTile {
     } else {
       StartWithRowTerms(squares, args.row_terms + walk.row);
     }
-    while (at < end) add_lane();
+    while (at < end) add_lane();  // NOLINT(*-infinite-loop): it advances `at`.
     if constexpr (!kSumsFloats<Lanes>) {
       if (walk.ending == Ending::kEasyCodes) {
         return StoreEasyCodes(squares, walk.output, args.output.stride);

@@ -32,12 +32,12 @@ HWY_INLINE F32 ApplyUnary(F32 x, float alpha, float beta) {
   if constexpr (kKind == kGelu) return x * NormalDistribution(x);
   if constexpr (kKind == kGeluTanh) {
     constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return x * Sigmoid(x * Polynomial(x * x, kSlope, kSlope * 0.044715));
+    return x * Sigmoid(x * hn::MulAdd(x * x, Splat(kSlope * 0.044715), Splat(kSlope)));
   }
   if constexpr (kKind == kMish) return x * TanhOfSoftplus(x);
   if constexpr (kKind == kHardSwish) return x * Splat(1.0F / 6) * Clamp(x + Splat(3), 0, 6);
   if constexpr (kKind == kSwish) return x * Sigmoid(x * Splat(alpha));
-  if constexpr (kKind == kHardSigmoid) return Clamp(Polynomial(x, beta, alpha), 0, 1);
+  if constexpr (kKind == kHardSigmoid) return Clamp(hn::MulAdd(x, Splat(alpha), Splat(beta)), 0, 1);
   if constexpr (kKind == kLeakyRelu) return below_zero(x * Splat(alpha));
   if constexpr (kKind == kElu) {
     return Splat(beta) * below_zero(Splat(alpha) * ExpMinusOneOfNegative(x));

@@ -11,13 +11,33 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::HWY_NAMESPACE {
 
+// A polynomial's coefficient. NEON's multiply-add overwrites it, so each use needs a copy, and one
+// that is loaded takes no vector pipe.
+struct Coefficient {
+  // NOLINTNEXTLINE(*-explicit-*)
+  constexpr Coefficient(float value) : lanes{value, value, value, value} {}
+
+  HWY_INLINE F32 Fetch() const {
+#if TENON_ON_NEON
+    float32x4_t copy;
+    asm volatile("ldr %q0, %1" : "=w"(copy) : "m"(*reinterpret_cast<const float32x4_t*>(lanes)));
+    return F32(copy);
+#else
+    return Splat(lanes[0]);
+#endif
+  }
+
+  alignas(16) float lanes[4];
+};
+
 // From the constant term up.
-template <typename... Higher>
-HWY_INLINE F32 Polynomial(F32 x, float lowest, Higher... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return Splat(lowest);
+template <int Lowest = 0, int Count>
+HWY_INLINE F32 Polynomial(F32 x, const Coefficient (&terms)[Count]) {
+  if constexpr (Lowest + 1 == Count) {
+    return terms[Lowest].Fetch();
   } else {
-    return hn::MulAdd(Polynomial(x, higher...), x, Splat(lowest));
+    const F32 higher = Polynomial<Lowest + 1>(x, terms);
+    return hn::MulAdd(higher, x, terms[Lowest].Fetch());
   }
 }
 
@@ -44,8 +64,9 @@ HWY_INLINE ReducedArgument ReduceArgument(F32 x) {
 }
 
 HWY_INLINE F32 ExpOfRest(F32 rest) {
-  return Polynomial(rest, 1, 0.999999702F, 0.499991447F, 0.166676402F, 0.0418983921F,
-                    0.00829022843F);
+  static constexpr Coefficient kTerms[] = {
+      1, 0.999999702F, 0.499991447F, 0.166676402F, 0.0418983921F, 0.00829022843F};
+  return Polynomial(rest, kTerms);
 }
 
 // For x up to 0. Relative error 3e-7; results that would be subnormal are 0.
@@ -69,8 +90,9 @@ HWY_INLINE F32 Exp(F32 x) {
 HWY_INLINE F32 ExpMinusOneOfNegative(F32 x) {
   const auto [rounded, rest] = ReduceArgument(AtLeast(x, Splat(-20)));
   const F32 power = PowerOfTwo(rounded);
-  const F32 tail =
-      Polynomial(rest, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658105F, 0.00138825085F);
+  static constexpr Coefficient kTail[] = {0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658105F,
+                                          0.00138825085F};
+  const F32 tail = Polynomial(rest, kTail);
   return hn::MulAdd(power, hn::MulAdd(rest * rest, tail, rest), power - Splat(1));
 }
 
@@ -91,9 +113,10 @@ HWY_INLINE F32 Tanh(F32 x) {
 // Relative error 4e-7. The polynomial is log(erfc(a)) / a.
 HWY_INLINE F32 Erf(F32 x) {
   const F32 a = AtMost(hn::Abs(x), Splat(4));
-  const F32 slope =
-      Polynomial(a, -1.12837923F, -0.63661325F, -0.102849618F, 0.0194575936F, -0.000442994002F,
-                 -0.00104857504F, 0.000298257015F, -2.79666128e-05F);
+  static constexpr Coefficient kSlope[] = {-1.12837923F,    -0.63661325F,     -0.102849618F,
+                                           0.0194575936F,   -0.000442994002F, -0.00104857504F,
+                                           0.000298257015F, -2.79666128e-05F};
+  const F32 slope = Polynomial(a, kSlope);
   return hn::CopySign(ExpMinusOneOfNegative(a * slope), x);
 }
 
@@ -101,12 +124,14 @@ HWY_INLINE F32 Erf(F32 x) {
 // relative error 2e-4 in the lower tail. The first polynomial is log2 of that tail.
 HWY_INLINE F32 NormalDistribution(F32 x) {
   const F32 a = hn::Abs(x);
-  const F32 exponent =
-      Polynomial(a, -0.999999464F, -1.15112877F, -0.459041536F, -0.0529406369F, 0.00763829611F,
-                 -0.000534916704F, -3.60470185e-05F, 1.0421566e-05F, -6.10226152e-07F);
+  static constexpr Coefficient kExponent[] = {-0.999999464F,    -1.15112877F,   -0.459041536F,
+                                              -0.0529406369F,   0.00763829611F, -0.000534916704F,
+                                              -3.60470185e-05F, 1.0421566e-05F, -6.10226152e-07F};
+  const F32 exponent = Polynomial(a, kExponent);
   const F32 rounded = exponent + Splat(kExponentRounder);
-  const F32 fraction = Polynomial(exponent - (rounded - Splat(kExponentRounder)), 1, 0.693147004F,
-                                  0.240222424F, 0.0555073358F, 0.00967151299F, 0.0013264725F);
+  static constexpr Coefficient kPower[] = {
+      1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.0013264725F};
+  const F32 fraction = Polynomial(exponent - (rounded - Splat(kExponentRounder)), kPower);
   const F32 tail = hn::IfThenZeroElse(a > Splat(6), fraction * PowerOfTwo(rounded));
   return hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
