@@ -1,5 +1,9 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(Tenon VERSION 0.1.0 DESCRIPTION "A gRPC inference server for Arm CPUs" LANGUAGES C CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Tenon needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is \
+${CMAKE_CXX_COMPILER_VERSION}. docs/deploy/install.md says where to get it.")
+endif()
 
 option(TENON_BUILD_PROGRAMS "Build the server and the client, which need gRPC" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

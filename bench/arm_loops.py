@@ -3,7 +3,7 @@
 
 A figure is the share of the core's multiply-add peak in LLVM's model, which knows pipes and
 latencies but not caches. A spill is a vector that the loop moves to or from the stack, or between
-registers. Needs Debian's llvm-19, and a program built for Arm.
+registers. Needs Debian's llvm-22, and a program built for Arm.
 """
 
 import argparse
@@ -45,7 +45,7 @@ class Loop:
         multiplies = self.multiplies
         if core == "n1" and multiplies[0].endswith("mmla"):
             return None
-        command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu=neoverse-{core}", "-all-views=false"]
+        command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu=neoverse-{core}", "-all-views=false"]
         command += ["-summary-view", f"-iterations={ITERATIONS}"]
         source = "\n".join(["top:", *self.instructions])
         report = subprocess.check_output(command, input=source, text=True)
@@ -56,7 +56,7 @@ class Loop:
 
 def functions(program: Path, pattern: str) -> Iterator[tuple[str, dict[int, str]]]:
     """The names that match, each with its instructions by address."""
-    command = ["llvm-objdump-19", "-dC", "--no-show-raw-insn", "--mattr=+all", str(program)]
+    command = ["llvm-objdump-22", "-dC", "--no-show-raw-insn", "--mattr=+all", str(program)]
     for text in subprocess.check_output(command, text=True).split("\n\n"):
         head, *lines = text.strip().splitlines() or [""]
         name = re.sub(r"tenon::|\(anonymous namespace\)::|^\w+ <(void )?", "", head).split("(")[0]

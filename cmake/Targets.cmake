@@ -1,7 +1,7 @@
 # How every Tenon target is declared. Sources are found by folder, so a new file needs no entry.
 
 function(tenon_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PUBLIC cxx_std_23)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${TENON_GENERATED_DIR}>)
   target_compile_definitions(${target} PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -1,10 +1,13 @@
-# Cross-compiles for 64-bit Arm against the libraries in -DTENON_SYSROOT, and runs tests under qemu.
+# Cross-compiles for 64-bit Arm with the programs in -DTENON_CROSS_TOOLS against the libraries in
+# -DTENON_SYSROOT, and runs tests under qemu. `./dev build --arm` fills both folders.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_C_COMPILER ${TENON_CROSS_TOOLS}/usr/bin/aarch64-linux-gnu-gcc-16)
+set(CMAKE_CXX_COMPILER ${TENON_CROSS_TOOLS}/usr/bin/aarch64-linux-gnu-g++-16)
+# Generated code must match the libraries' versions.
+set(CMAKE_PROGRAM_PATH ${TENON_CROSS_TOOLS}/usr/bin)
 
-list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES TENON_SYSROOT)
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES TENON_CROSS_TOOLS TENON_SYSROOT)
 set(CMAKE_SYSROOT ${TENON_SYSROOT})
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

@@ -26,7 +26,7 @@ absl::StatusOr<std::shared_ptr<const Stage>> Run::FindStage(const Program& progr
   std::shared_ptr<const Stage>& stage = recent_[stages_begun_++ % recent_.size()];
   if (!stage || stage->key != key_) stage = plans_.Find(key_);
   if (!stage) {
-    TENON_ASSIGN_OR_RETURN(Stage planned, PlanStage(program, start, values));
+    TENON_ASSIGN_OR_RETURN(Stage planned, PlanStage(program, start, values, options_.memory_limit));
     stage = std::make_shared<const Stage>(std::move(planned));
     plans_.Insert(stage);
   }

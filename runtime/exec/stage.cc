@@ -32,7 +32,8 @@ bool IsQuickToFold(const OpTraits& traits, const std::vector<const Fact*>& input
 
 class StagePlanner {
  public:
-  explicit StagePlanner(const Program& program) : program_(program), graph_(program.graph()) {}
+  StagePlanner(const Program& program, size_t memory_limit)
+      : program_(program), graph_(program.graph()), memory_limit_(memory_limit) {}
 
   absl::StatusOr<Stage> Plan(const Boundary& start, std::span<const LiveValue> values) && {
     TENON_RETURN_IF_ERROR(Import(start, values));
@@ -130,6 +131,7 @@ class StagePlanner {
     } else if (!std::ranges::all_of(outputs, is_constant)) {
       Kernel kernel = {.view_offsets = {0}};
       if (traits.kind != OpKind::kView) {
+        TENON_RETURN_IF_ERROR(MakeRoomForTables(node.op->TableBytes(inputs, outputs)));
         TENON_ASSIGN_OR_RETURN(kernel, node.op->Prepare(inputs, outputs));
       }
       const Location viewed = PlaceOf(node.inputs[0]);
@@ -143,6 +145,14 @@ class StagePlanner {
     }
     for (size_t i = 0; i < places.size(); ++i)
       Define(node.outputs[i], std::move(outputs[i]), places[i]);
+    return absl::OkStatus();
+  }
+
+  absl::Status MakeRoomForTables(double bytes) {
+    if (stage_.table_bytes + bytes > memory_limit_) {
+      return Exhausted("its plan needs ", bytes, " bytes of memory; the limit is ", memory_limit_);
+    }
+    stage_.table_bytes += static_cast<size_t>(bytes);
     return absl::OkStatus();
   }
 
@@ -223,6 +233,7 @@ class StagePlanner {
 
   const Program& program_;
   const Graph& graph_;
+  const size_t memory_limit_;
   Stage stage_;
   absl::flat_hash_map<ValueId, Planned> planned_;
   ValueIds defined_;
@@ -239,7 +250,7 @@ void AppendRaw(std::span<const T> items, std::string& key) {
 
 size_t Stage::Footprint() const {
   constexpr size_t kBytesPerStep = 1024;
-  size_t bytes = key.size() + (1 + steps.size() + exports.size()) * kBytesPerStep;
+  size_t bytes = key.size() + table_bytes + (1 + steps.size() + exports.size()) * kBytesPerStep;
   for (const OwnedTensor& constant : constants) bytes += constant.bytes().size();
   return bytes;
 }
@@ -257,8 +268,8 @@ void WriteStageKey(const Program& program, const Boundary& start, std::span<cons
 }
 
 absl::StatusOr<Stage> PlanStage(const Program& program, const Boundary& start,
-                                std::span<const LiveValue> values) {
-  TENON_ASSIGN_OR_RETURN(Stage stage, StagePlanner(program).Plan(start, values));
+                                std::span<const LiveValue> values, size_t memory_limit) {
+  TENON_ASSIGN_OR_RETURN(Stage stage, StagePlanner(program, memory_limit).Plan(start, values));
   WriteStageKey(program, start, values, stage.key);
   return stage;
 }

@@ -61,6 +61,7 @@ struct Stage {
   std::string key;
   std::vector<Step> steps;
   size_t arena_size = 0;
+  size_t table_bytes = 0;
   size_t max_operands = 0;
   std::vector<Block> blocks;
   std::vector<OwnedTensor> constants;  // Folded for these shapes.
@@ -79,7 +80,8 @@ struct Stage {
 void WriteStageKey(const Program& program, const Boundary& start, std::span<const LiveValue> values,
                    std::string& key);
 
+// The limit is on the kernels' own tables.
 absl::StatusOr<Stage> PlanStage(const Program& program, const Boundary& start,
-                                std::span<const LiveValue> values);
+                                std::span<const LiveValue> values, size_t memory_limit);
 
 }  // namespace tenon

@@ -185,6 +185,7 @@ absl::Status FoldConstants(const Op& op, Facts inputs, std::span<Fact> outputs, 
   if (kind == OpKind::kDataDependent || (bytes > max_bytes && kind != OpKind::kView)) {
     return absl::OkStatus();
   }
+  if (op.TableBytes(inputs, outputs) > max_bytes) return absl::OkStatus();
   const Method method =
       std::max(bytes, input_bytes) > kMaxReferenceBytes ? Method::kFastest : Method::kReference;
   TENON_ASSIGN_OR_RETURN(auto results, EvaluateConstants(op, inputs, outputs, method));

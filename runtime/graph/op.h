@@ -150,6 +150,9 @@ class Op {
     return Kernel{};
   }
 
+  // Roughly what Prepare's tables take, if they grow with the shapes. It is asked first.
+  virtual double TableBytes(Facts /*inputs*/, std::span<const Fact> /*outputs*/) const { return 0; }
+
   // Whether each index along `axis` of `input` is treated alike and apart from the others, so that
   // it can hold the rows of different requests. Views and elementwise operators are not asked.
   virtual bool KeepsRowsApart(Facts /*inputs*/, int /*input*/, int /*axis*/) const { return false; }

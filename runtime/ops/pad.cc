@@ -156,7 +156,7 @@ class PadOp : public OpWith<Pad> {
     int64_t source_corner = 0;
     int64_t corner = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
-      // Each repeat of the axis takes a copy of its own, and no limit covers a plan's size.
+      // Each repeat of the axis takes a copy of its own, which would make the plan vast.
       if (attributes().mode > PadMode::kEdge && axes[i].total > 256 * axes[i].kept) return Kernel{};
       box.push_back(axes[i].kept);
       source_corner += axes[i].first * source_strides[i];

@@ -88,6 +88,12 @@ class PoolOp final : public OpWith<Pool> {
     return absl::OkStatus();
   }
 
+  double TableBytes(Facts /*inputs*/, std::span<const Fact> outputs) const override {
+    const TensorShape shape = outputs[0].sizes();
+    return 2.0 * sizeof(PoolSpan) *
+           std::ranges::fold_left(shape.begin() + 1, shape.end() - 1, 0.0, std::plus());
+  }
+
   absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {
     const DataType type = inputs[0].type;
     if (type != DataType::kFloat32 && type > DataType::kInt16) return Kernel{};

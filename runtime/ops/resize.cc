@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "runtime/kernels/vector/resample.h"
 #include "runtime/ops/codes.h"
@@ -128,6 +129,17 @@ class ResizeOp final : public OpWith<Resize> {
     }
     WriteReals(std::move(values), op.quantization, outputs[0]);
     return absl::OkStatus();
+  }
+
+  // A source and a weight for each tap, here and again in the resampler.
+  double TableBytes(Facts inputs, std::span<const Fact> outputs) const override {
+    const Resize& op = attributes();
+    double cells = 0;
+    for (const auto [from, to] : std::views::zip(inputs[0].sizes(), outputs[0].sizes())) {
+      if (from != to || crops()) cells += op.antialias ? std::max(from, to) : to;
+    }
+    const int taps = op.mode == ResizeMode::kNearest ? 1 : op.mode == ResizeMode::kCubic ? 4 : 2;
+    return cells * taps * 2 * (sizeof(int64_t) + sizeof(double));
   }
 
   absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> /*outputs*/) const override {

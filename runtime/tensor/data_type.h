@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "absl/strings/string_view.h"
 #include "runtime/tensor/float16.h"
@@ -72,7 +73,7 @@ consteval DataType DataTypeOf() {
   for (const DataType type : kAllDataTypes) {
     if (VisitType(type, []<typename U>(U) { return std::is_same_v<U, T>; })) return type;
   }
-  __builtin_unreachable();  // Fails to compile for any other T.
+  std::unreachable();  // Fails to compile for any other T.
 }
 
 constexpr size_t SizeOf(DataType type) {

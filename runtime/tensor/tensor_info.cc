@@ -45,7 +45,7 @@ bool ShapeFits(std::span<const int64_t> declared, std::span<const int64_t> actua
   });
 }
 
-bool TensorInfo::is_dynamic() const { return std::ranges::find(shape, kDynamic) != shape.end(); }
+bool TensorInfo::is_dynamic() const { return std::ranges::contains(shape, kDynamic); }
 
 std::string TensorInfo::ToString() const {
   return absl::StrCat(DataTypeName(type), " ", ShapeToString(shape));

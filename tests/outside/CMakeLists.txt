@@ -1,5 +1,5 @@
 # Another project's use of Tenon: installed, or fetched from -DTENON_GIT_URL.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(Outside LANGUAGES CXX)
 
 if(TENON_GIT_URL)

@@ -68,6 +68,14 @@ def test_a_vast_shape_is_refused(tmp_path, side):
     assert "memory" in done.stderr or "too large" in done.stderr
 
 
+@pytest.mark.parametrize("source", ["x", "one"])
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_resize_whose_tables_would_be_vast_is_refused(tmp_path, source, mode):
+    body = f'r = Resize <mode = "{mode}"> ({source}, "", "", size) y = Add(r, x)'
+    done = tenon("run", tmp_path, body, "float[1] one = {1}, int64[1] size = {200000000}")
+    assert "its plan needs" in done.stderr
+
+
 @pytest.mark.parametrize("step", ["Neg({})", "Transpose({})", "Add({}, x)", "Softmax({})"])
 def test_a_graph_of_very_many_nodes_runs(tmp_path, step):
     body = chain("Identity(x)", step, 20_000) + " y = Identity(last)"
