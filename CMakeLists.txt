@@ -1,7 +1,12 @@
 cmake_minimum_required(VERSION 4.4)
 project(Tenon VERSION 0.1.0 DESCRIPTION "A gRPC inference server for Arm CPUs" LANGUAGES C CXX)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
-  message(FATAL_ERROR "Tenon needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is \
+# conda-forge's cross compilers are a release behind.
+set(least_gcc 16)
+if(CMAKE_CROSSCOMPILING)
+  set(least_gcc 15)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS least_gcc)
+  message(FATAL_ERROR "Tenon needs GCC ${least_gcc} or later, but ${CMAKE_CXX_COMPILER} is \
 ${CMAKE_CXX_COMPILER_VERSION}. docs/deploy/install.md says where to get it.")
 endif()
 

@@ -7,6 +7,8 @@ function(tenon_configure target)
   target_compile_definitions(${target} PRIVATE TENON_VERSION="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-psabi
+    # Debian 12's Abseil includes <ciso646>, which says that it is obsolete.
+    -Wno-cpp
     # GCC reports these inside the standard library's own inlined code.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-array-bounds
                              -Wno-stringop-overflow -Wno-stringop-overread -Wno-free-nonheap-object>

@@ -73,8 +73,7 @@ absl::Status EstimateRun(const LoadedModel& model, const std::map<std::string, T
   }
   Boundary entry = model.program->entry();
   std::ranges::fill(entry.roles, Boundary::Role::kData);
-  const absl::StatusOr<Stage> stage =
-      PlanStage(*model.program, entry, inputs, RunOptions().memory_limit);
+  const absl::StatusOr<Stage> stage = PlanStage(*model.program, entry, inputs, SIZE_MAX);
   if (!stage.ok()) return shapes.empty() ? absl::OkStatus() : stage.status();
   if (stage->next) return absl::OkStatus();
   report.multiply_adds = 0;

@@ -26,7 +26,9 @@ absl::StatusOr<std::shared_ptr<const Stage>> Run::FindStage(const Program& progr
   std::shared_ptr<const Stage>& stage = recent_[stages_begun_++ % recent_.size()];
   if (!stage || stage->key != key_) stage = plans_.Find(key_);
   if (!stage) {
-    TENON_ASSIGN_OR_RETURN(Stage planned, PlanStage(program, start, values, options_.memory_limit));
+    const size_t room = budget_ == nullptr ? SIZE_MAX : budget_->limit() - budget_->used();
+    TENON_ASSIGN_OR_RETURN(
+        Stage planned, PlanStage(program, start, values, std::min(room, options_.memory_limit)));
     stage = std::make_shared<const Stage>(std::move(planned));
     plans_.Insert(stage);
   }

@@ -10,6 +10,8 @@
 namespace tenon {
 namespace {
 
+constexpr size_t kMaxTableBytes = size_t{1} << 30;
+
 // Larger results of shape arithmetic, such as masks, are cheaper to compute than to keep.
 constexpr size_t kMaxPlannedConstantBytes = 16 << 10;
 
@@ -33,7 +35,9 @@ bool IsQuickToFold(const OpTraits& traits, const std::vector<const Fact*>& input
 class StagePlanner {
  public:
   StagePlanner(const Program& program, size_t memory_limit)
-      : program_(program), graph_(program.graph()), memory_limit_(memory_limit) {}
+      : program_(program),
+        graph_(program.graph()),
+        memory_limit_(std::min(memory_limit, kMaxTableBytes)) {}
 
   absl::StatusOr<Stage> Plan(const Boundary& start, std::span<const LiveValue> values) && {
     TENON_RETURN_IF_ERROR(Import(start, values));
