@@ -10,16 +10,17 @@ ARG TARGETARCH
 RUN dpkg --add-architecture "$TARGETARCH" && apt-get update -qq && \
     cpu=$(case $TARGETARCH in arm64) echo aarch64 ;; amd64) echo x86-64 ;; esac) && \
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-      binutils ca-certificates ccache cmake flatbuffers-compiler "g++-$cpu-linux-gnu" jq \
+      "binutils-$cpu-linux-gnu" ca-certificates ccache flatbuffers-compiler jq \
       $(printf "%s:$TARGETARCH " libc6-dev pkgconf libexif-dev libflatbuffers-dev libhwy-dev \
         libspdlog-dev libssl-dev libstb-dev libzip-dev prometheus-cpp-dev zlib1g-dev) \
       libcli11-dev ninja-build nlohmann-json3-dev && \
     rm -rf /var/lib/apt/lists/*
-# Debian's gRPC has remote faults that later releases fixed, so gRPC comes from conda-forge.
+# Debian's compiler is too old, and its gRPC has remote faults, so both come from conda-forge.
 ARG GRPC_VERSION=">=1.78,<1.84"
 COPY --from=micromamba /bin/micromamba /usr/local/bin/
-COPY deploy/image/install-grpc /usr/local/bin/
-RUN install-grpc "$TARGETARCH" "$GRPC_VERSION"
+COPY deploy/image/install-conda-packages /usr/local/bin/
+RUN install-conda-packages "$TARGETARCH" "$GRPC_VERSION"
+ENV PATH=$PATH:/opt/conda/envs/tools/bin
 
 FROM toolchain AS build
 ARG TARGETARCH

@@ -6,6 +6,22 @@ install(FILES deploy/debian/tenon.service DESTINATION lib/systemd/system
 install(FILES deploy/debian/tenon.default DESTINATION /etc/default RENAME tenon
   COMPONENT service EXCLUDE_FROM_ALL)
 
+# The compiler's C++ library is newer than the distribution's. The programs look for it here.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
+  OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(REAL_PATH ${cxx_library} cxx_library)
+install(FILES ${cxx_library} DESTINATION lib/tenon RENAME libstdc++.so.6
+  COMPONENT service EXCLUDE_FROM_ALL)
+set_property(TARGET tenon-server tenon APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/tenon)
+# Some compilers add a folder of the build machine to that list.
+install(CODE "set(strip ${CMAKE_STRIP})" CODE [[
+  set(root $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
+  execute_process(COMMAND ${strip} ${root}/lib/tenon/libstdc++.so.6 COMMAND_ERROR_IS_FATAL ANY)
+  foreach(program tenon-server tenon)
+    file(RPATH_SET FILE ${root}/bin/${program} NEW_RPATH $ORIGIN/../lib/tenon)
+  endforeach()
+]] COMPONENT service EXCLUDE_FROM_ALL)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME tenon)
 set(CPACK_PACKAGE_CONTACT "The Tenon project")

@@ -31,6 +31,11 @@ jobs:
     steps:
       # Without git, the checkout is a bare folder, and `./dev lint` lists files by git.
       - run: apt-get update -qq && apt-get install -y -qq ca-certificates git zstd
+      # With it, `./dev` installs GCC 16 and CMake 4.4.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
