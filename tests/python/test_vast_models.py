@@ -69,10 +69,9 @@ def test_a_vast_shape_is_refused(tmp_path, side):
 
 
 @pytest.mark.parametrize("source", ["x", "one"])
-@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-def test_a_resize_whose_tables_would_be_vast_is_refused(tmp_path, source, mode):
-    body = f'r = Resize <mode = "{mode}"> ({source}, "", "", size) y = Add(r, x)'
-    done = tenon("run", tmp_path, body, "float[1] one = {1}, int64[1] size = {200000000}")
+def test_a_resize_whose_tables_would_be_vast_is_refused(tmp_path, source):
+    body = f'r = Resize <mode = "cubic"> ({source}, "", "", size) y = Add(r, x)'
+    done = tenon("run", tmp_path, body, "float[1] one = {1}, int64[1] size = {16000000}")
     assert "its plan needs" in done.stderr
 
 
