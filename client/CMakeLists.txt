@@ -8,8 +8,7 @@ pkg_check_modules(TenonFileFormats REQUIRED IMPORTED_TARGET libexif libzip stb)
 tenon_library(tenon_cli FOLDERS cli cli/bench cli/console cli/files
   PUBLIC tenon_client
   PRIVATE tenon_runtime CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::TenonFileFormats)
-# Flags are parsed once, and optimising CLI11 takes far longer than it ever saves.
-set_source_files_properties(cli/command_line.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+# CLI11 is slow to compile.
+set_source_files_properties(cli/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tenon_program(tenon SOURCES main.cc PRIVATE tenon_cli)

@@ -9,7 +9,7 @@ tenon_library(tenon_server FOLDERS base metrics scheduler repository rpc SOURCES
   PUBLIC tenon_proto tenon_runtime absl::flat_hash_map absl::flat_hash_set
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
           PkgConfig::TenonServerLibraries)
-# Flags are parsed once, and CLI11 is slow to optimise.
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+# CLI11 is slow to compile.
+set_source_files_properties(flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tenon_program(tenon-server SOURCES main.cc PRIVATE tenon_server)
