@@ -42,7 +42,9 @@ class Call:
 
     @staticmethod
     def bare(request_bytes: int, reply_bytes: int) -> "Call":
-        return Call(f"/{reply_bytes}", bytes(request_bytes), reply_bytes)
+        # As long as the real one, which is sent and parsed anew for each call.
+        path = "/" + str(reply_bytes).zfill(len(MODEL_INFER) - 1)
+        return Call(path, bytes(request_bytes), reply_bytes)
 
 
 class H2load:

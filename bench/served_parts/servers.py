@@ -60,7 +60,9 @@ class Rig:
         """Builds NAME.cc of this folder, once."""
         if not (built := self.scratch / name).exists():
             source = Path(__file__).with_name(f"{name}.cc")
-            subprocess.run(["c++", "-std=c++23", "-O2", source, "-o", built, *flags], check=True)
+            subprocess.run(
+                ["c++", "-std=c++23", "-O2", "-Wno-cpp", source, "-o", built, *flags], check=True
+            )
         return built
 
     def trivial_models(self, reply_sizes: Iterable[int]) -> list[Path]:
