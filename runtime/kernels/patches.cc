@@ -22,6 +22,7 @@ void WritePointers(const std::byte* first, int64_t step, int64_t count, const st
 
 // May read and write three more.
 void CopyPointers(const std::byte* const* from, int64_t count, const std::byte** to) {
+  // NOLINTNEXTLINE(bugprone-bitwise-pointer-cast): both sides have one type.
   for (int64_t i = 0; i < count; i += 4) std::memcpy(to + i, from + i, 4 * sizeof(*from));
 }
 
