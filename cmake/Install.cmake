@@ -54,7 +54,9 @@ install(FILES cmake/TenonConfig.cmake ${PROJECT_BINARY_DIR}/TenonConfigVersion.c
 
 if(TENON_BUILD_PROGRAMS)
   # A gRPC outside the system's folders stays in reach.
-  set_target_properties(tenon-server tenon PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # A list to be rewritten at installation would have empty entries, which mean the working folder.
+  set_target_properties(tenon-server tenon PROPERTIES
+    INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS tenon-server tenon COMPONENT programs)
   install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/tenon COMPONENT programs
     FILES_MATCHING PATTERN *.proto)

@@ -41,6 +41,13 @@ def test_the_image_is_built_with_every_library():
     assert missing == from_conda | {"libgtest-dev"}  # That one comes with libgmock-dev.
 
 
+@pytest.mark.parametrize("program", ["tenon", "tenon-server"])
+def test_no_library_is_sought_in_the_working_folder(program):
+    section = output_of("readelf", "--dynamic", places.program(program)[-1])
+    folders = re.search(r"PATH\).*\[(.*)\]", section)[1].split(":")
+    assert all(folder.startswith(("/", "$ORIGIN/")) for folder in folders)
+
+
 def test_the_chart_has_the_programs_version():
     version = output_of(*places.program("tenon-server"), "--version").split()[1]
     assert f"appVersion: {version}\n" in (DEPLOY / "helm/tenon/Chart.yaml").read_text()
