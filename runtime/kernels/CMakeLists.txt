@@ -11,8 +11,10 @@ set_source_files_properties(${tile_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 if(tiles STREQUAL "arm" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Scheduling before registers are allocated hoists loads until the sums spill.
   # The other passes would part loads and stores from the multiplies that they are to overlap.
-  set_source_files_properties(${tile_sources} PROPERTIES COMPILE_OPTIONS
-    "-fno-schedule-insns;-fno-crossjumping;-fno-tree-tail-merge;-fno-code-hoisting;-fno-tree-sink")
+  # The last two would copy sums between registers.
+  set_property(SOURCE ${tile_sources} PROPERTY COMPILE_OPTIONS
+    -fno-schedule-insns -fno-crossjumping -fno-tree-tail-merge -fno-code-hoisting -fno-tree-sink
+    -fno-late-combine-instructions -mearly-ra=none)
 endif()
 if(NOT TENON_SANITIZE)
   # Plain loops that the compiler should turn into vectors.

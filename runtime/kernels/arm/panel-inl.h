@@ -176,7 +176,13 @@ struct ByLaneTile {
                     : LoadRows(sums, args.output.offsets);
     }
     for (int64_t segments = args.patches.segments;;) {
-      while (tile.at < end_of_fours) tile.AddFourLanes(walk.prefetch);
+      // Written as a plain `while`, this would take two branches each time round.
+      if (tile.at < end_of_fours) {
+        do {
+          tile.AddFourLanes(walk.prefetch);
+          tile.at = Afresh(tile.at);
+        } while (tile.at < end_of_fours);
+      }
       while (tile.at < end) tile.AddLane();
       if (--segments <= 0) break;
       tile.StartSegment(pointers += args.patches.stride, first);
