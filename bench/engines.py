@@ -59,12 +59,27 @@ class Result:
         return f"{self.tenon:.3g} | {speeds} | {self.fastest_name}"
 
 
-def inputs_for(model: Path, options: argparse.Namespace) -> reference.Arrays:
-    shapes = {
+def add_shape_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("MODEL", "INPUT", "SIZES"),
+        help="one input's shape, as in: --shape yunet input 1,3,320,320",
+    )
+
+
+def shapes_for(model: Path, options: argparse.Namespace) -> dict[str, tuple[int, ...]]:
+    return {
         name: tuple(map(int, sizes.split(",")))
         for stem, name, sizes in options.shape
         if stem == model.stem
     }
+
+
+def inputs_for(model: Path, options: argparse.Namespace) -> reference.Arrays:
+    shapes = shapes_for(model, options)
     specs = reference.own_engine(model).inputs
     return reference.make_inputs(specs, options.batch, options.length, shapes, options.photo)
 
@@ -141,14 +156,7 @@ def main() -> None:
     )
     parser.add_argument("--batch", type=int, default=1, help="for an open first dimension")
     parser.add_argument("--length", type=int, default=128, help="for any other open dimension")
-    parser.add_argument(
-        "--shape",
-        nargs=3,
-        action="append",
-        default=[],
-        metavar=("MODEL", "INPUT", "SIZES"),
-        help="one input's shape, as in: --shape yunet input 1,3,320,320",
-    )
+    add_shape_option(parser)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each engine in each round")
     parser.add_argument("--photo", type=Path, help="for image inputs, in place of noise")

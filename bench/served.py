@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from served_parts import models, serial, servers, transport
+import engines
+from served_parts import growth, models, serial, servers, transport
 
 # Each part, and the option without which it is left out.
 PARTS = {
@@ -24,6 +25,8 @@ PARTS = {
     "fairness": (models.fairness, "fairness"),
     "idle": (models.idle, "models"),
     "serial": (serial.serial, None),
+    "growth": (growth.growth, None),
+    "values": (growth.odd_values, "models"),
 }
 
 
@@ -40,14 +43,7 @@ def parse_options() -> argparse.Namespace:
         help="time one model while another saturates the server",
     )
     parser.add_argument("--serial", type=Path, metavar="MODEL", help="time the locks that it meets")
-    parser.add_argument(
-        "--shape",
-        nargs=3,
-        action="append",
-        default=[],
-        metavar=("MODEL", "INPUT", "SIZES"),
-        help="one input's shape; other open dimensions are 1 if first, else 128",
-    )
+    engines.add_shape_option(parser)
     parser.add_argument("--all-rivals", action="store_true", help="as in engines.py")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each server in each round")

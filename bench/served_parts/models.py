@@ -21,11 +21,7 @@ IN_FLIGHT = 32
 
 
 def feeds_for(model: Path, options: argparse.Namespace) -> reference.Arrays:
-    shapes = {
-        name: tuple(int(size) for size in sizes.split(","))
-        for stem, name, sizes in options.shape
-        if stem == model.stem
-    }
+    shapes = engines.shapes_for(model, options)
     return reference.make_inputs(reference.own_engine(model).inputs, shapes=shapes)
 
 

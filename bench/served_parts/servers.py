@@ -46,9 +46,9 @@ class Server:
         threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
-    def resident_mib(self) -> float:
+    def resident_mib(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
 @dataclass
