@@ -73,6 +73,7 @@ absl::Status Repository::LoadStartUpModels() {
   for (auto& [name, entry] : entries_) {
     if (entry.loading && entry.files) TENON_RETURN_IF_ERROR(Reload(name, entry, false));
   }
+  Publish();
   return absl::OkStatus();
 }
 
@@ -110,6 +111,7 @@ absl::Status Repository::Load(const std::string& name) {
     if (!settled_before) std::this_thread::sleep_for(kSettlingTime);
     if (IsUnchanged(*entry.files) || Clock::now() > give_up) {
       const absl::Status status = Reload(name, entry, true);
+      Publish();
       if (!status.ok()) Log(LogLevel::kError, status.message());
       return status;
     }
@@ -125,6 +127,7 @@ absl::Status Repository::Unload(const std::string& name) {
   if (found == entries_.end()) return NotInRepository(name);
   found->second.failure = absl::OkStatus();
   Replace(name, found->second, {});
+  Publish();
   return absl::OkStatus();
 }
 
@@ -176,7 +179,7 @@ absl::Status Repository::Reload(const std::string& name, Entry& entry, bool must
   entry.loading = false;
   entry.failure = versions.status();
   if (versions.ok()) Replace(name, entry, *std::move(versions));
-  Publish();
+  PublishProgress();
   ReturnFreedMemory();
   return Within(entry.failure, "cannot load model '", name, "'");
 }
@@ -198,7 +201,7 @@ absl::StatusOr<Repository::Versions> Repository::Prepare(const std::string& name
     }
     entry.attempted_version = version;
     entry.loading = true;
-    Publish();
+    PublishProgress();
     auto model =
         LoadModel(name, version, files, parsed.config, old ? old->stats : nullptr, load_options_);
     if (!files.is_loose) model = Within(std::move(model), "version ", version);
@@ -213,7 +216,7 @@ absl::StatusOr<Repository::Versions> Repository::Prepare(const std::string& name
 
 void Repository::Replace(const std::string& name, Entry& entry, Versions versions) {
   Versions old = std::exchange(entry.serving, std::move(versions));
-  Publish();
+  old.empty() ? PublishProgress() : Publish();
   for (const auto& [version, model] : entry.serving) {
     if (old.contains(version) && old[version] == model) {
       old.erase(version);
@@ -232,7 +235,14 @@ void Repository::Replace(const std::string& name, Entry& entry, Versions version
   ReleaseRetired();
 }
 
+// Each list costs time for every model, so a large repository shows its progress in steps.
+void Repository::PublishProgress() {
+  constexpr size_t kSteps = 32;
+  if (++unpublished_changes_ * kSteps >= entries_.size()) Publish();
+}
+
 void Repository::Publish() {
+  unpublished_changes_ = 0;
   std::vector<ModelListing> listings;
   for (const auto& [name, entry] : entries_) {
     const std::string reason = Abridge(entry.failure.message());

@@ -71,6 +71,8 @@ class Repository {
   absl::StatusOr<Versions> Prepare(const std::string& name, Entry& entry);
   void Replace(const std::string& name, Entry& entry, Versions versions);
   void Publish();
+  // May do nothing, so Publish must follow.
+  void PublishProgress();
 
   const RepositoryOptions options_;
   LoadOptions load_options_;
@@ -79,6 +81,7 @@ class Repository {
 
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  size_t unpublished_changes_ = 0;
   std::vector<absl::Status> roots_;
 
   std::mutex retired_mutex_;

@@ -266,6 +266,16 @@ def test_explicit_mode_loads_only_names_in_the_repository(tmp_path):
 
 
 @measures_memory
+def test_every_model_of_a_large_repository_serves_once_it_is_ready(tmp_path):
+    names = [f"m{index}" for index in range(333)]
+    for name in names:
+        models.scale(tmp_path / f"{name}.onnx")
+    x = np.ones((1, 4), np.float32)
+    with running_server(tmp_path) as server, Client(server.address) as client:
+        for name in names:
+            np.testing.assert_array_equal(client.infer(name, x)["y"], 2 * x)
+
+
 def test_unloading_returns_the_memory(tmp_path):
     models.heavy(tmp_path / "m.onnx", width=3072)
     with running_server(tmp_path, EXPLICIT) as server, Client(server.address) as client:
