@@ -265,7 +265,6 @@ def test_explicit_mode_loads_only_names_in_the_repository(tmp_path):
         assert list(client.models()) == [("first", 1)]
 
 
-@measures_memory
 def test_every_model_of_a_large_repository_serves_once_it_is_ready(tmp_path):
     names = [f"m{index}" for index in range(333)]
     for name in names:
@@ -276,6 +275,7 @@ def test_every_model_of_a_large_repository_serves_once_it_is_ready(tmp_path):
             np.testing.assert_array_equal(client.infer(name, x)["y"], 2 * x)
 
 
+@measures_memory
 def test_unloading_returns_the_memory(tmp_path):
     models.heavy(tmp_path / "m.onnx", width=3072)
     with running_server(tmp_path, EXPLICIT) as server, Client(server.address) as client:
