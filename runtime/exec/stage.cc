@@ -1,6 +1,7 @@
 #include "runtime/exec/stage.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/exec/arena_layout.h"
@@ -11,6 +12,8 @@ namespace tenon {
 namespace {
 
 constexpr size_t kMaxTableBytes = size_t{1} << 30;
+// An output may be a view, or go to the caller's memory, and so not count against the limit.
+constexpr size_t kAlwaysPreparedBytes = size_t{16} << 30;
 
 // Larger results of shape arithmetic, such as masks, are cheaper to compute than to keep.
 constexpr size_t kMaxPlannedConstantBytes = 16 << 10;
@@ -35,9 +38,7 @@ bool IsQuickToFold(const OpTraits& traits, const std::vector<const Fact*>& input
 class StagePlanner {
  public:
   StagePlanner(const Program& program, size_t memory_limit)
-      : program_(program),
-        graph_(program.graph()),
-        memory_limit_(std::min(memory_limit, kMaxTableBytes)) {}
+      : program_(program), graph_(program.graph()), memory_limit_(memory_limit) {}
 
   absl::StatusOr<Stage> Plan(const Boundary& start, std::span<const LiveValue> values) && {
     TENON_RETURN_IF_ERROR(Import(start, values));
@@ -135,7 +136,7 @@ class StagePlanner {
     } else if (!std::ranges::all_of(outputs, is_constant)) {
       Kernel kernel = {.view_offsets = {0}};
       if (traits.kind != OpKind::kView) {
-        TENON_RETURN_IF_ERROR(MakeRoomForTables(node.op->TableBytes(inputs, outputs)));
+        TENON_RETURN_IF_ERROR(MakeRoom(node.op->TableBytes(inputs, outputs), outputs));
         TENON_ASSIGN_OR_RETURN(kernel, node.op->Prepare(inputs, outputs));
       }
       const Location viewed = PlaceOf(node.inputs[0]);
@@ -152,9 +153,16 @@ class StagePlanner {
     return absl::OkStatus();
   }
 
-  absl::Status MakeRoomForTables(double bytes) {
-    if (stage_.table_bytes + bytes > memory_limit_) {
-      return Exhausted("its plan needs ", bytes, " bytes of memory; the limit is ", memory_limit_);
+  // Preparing a kernel can cost in proportion to its outputs, so hopeless ones are refused first.
+  absl::Status MakeRoom(double bytes, std::span<const Fact> outputs) {
+    const size_t largest = std::ranges::max(outputs | std::views::transform(BytesOf));
+    if (largest > std::max(memory_limit_, kAlwaysPreparedBytes)) {
+      return Exhausted("the run needs at least ", largest, " bytes of memory; the limit is ",
+                       memory_limit_);
+    }
+    const size_t limit = std::min(memory_limit_, kMaxTableBytes);
+    if (stage_.table_bytes + bytes > limit) {
+      return Exhausted("its plan needs ", bytes, " bytes of memory; the limit is ", limit);
     }
     stage_.table_bytes += static_cast<size_t>(bytes);
     return absl::OkStatus();

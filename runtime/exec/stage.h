@@ -80,7 +80,7 @@ struct Stage {
 void WriteStageKey(const Program& program, const Boundary& start, std::span<const LiveValue> values,
                    std::string& key);
 
-// The limit is on the kernels' own tables.
+// The limit is the run's. Here it bounds what planning itself may cost.
 absl::StatusOr<Stage> PlanStage(const Program& program, const Boundary& start,
                                 std::span<const LiveValue> values, size_t memory_limit);
 

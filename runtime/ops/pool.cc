@@ -89,9 +89,7 @@ class PoolOp final : public OpWith<Pool> {
   }
 
   double TableBytes(Facts /*inputs*/, std::span<const Fact> outputs) const override {
-    const TensorShape shape = outputs[0].sizes();
-    return 2.0 * sizeof(PoolSpan) *
-           std::ranges::fold_left(shape.begin() + 1, shape.end() - 1, 0.0, std::plus());
+    return Pooling::TableBytes(outputs[0].sizes());
   }
 
   absl::StatusOr<Kernel> Prepare(Facts inputs, std::span<const Fact> outputs) const override {

@@ -75,6 +75,12 @@ def test_a_resize_whose_tables_would_be_vast_is_refused(tmp_path, source):
     assert "its plan needs" in done.stderr
 
 
+def test_a_pool_of_vastly_many_channels_is_refused(tmp_path):
+    body = "wide = Expand(x, size) y = MaxPool <kernel_shape = [2]> (wide)"
+    done = tenon("run", tmp_path, body, "int64[3] size = {1, 100000000000, 4}")
+    assert "its plan needs" in done.stderr
+
+
 @pytest.mark.parametrize("step", ["Neg({})", "Transpose({})", "Add({}, x)", "Softmax({})"])
 def test_a_graph_of_very_many_nodes_runs(tmp_path, step):
     body = chain("Identity(x)", step, 20_000) + " y = Identity(last)"

@@ -60,6 +60,13 @@ Pooling::Pooling(int64_t batch, std::vector<PoolAxis> axes, int64_t channels)
       (cells + 1) * std::max<int64_t>(channels / 8, 2) * std::ssize(spans) / std::ssize(runs_);
 }
 
+double Pooling::TableBytes(std::span<const int64_t> shape) {
+  const auto axes = shape.subspan(1, shape.size() - 2);
+  const double spans = std::ranges::fold_left(axes, 0.0, std::plus());
+  const double runs = static_cast<double>(axes.back()) * shape.back() / kMaxPoolRun;
+  return 2 * (spans * sizeof(PoolSpan) + 2 * runs * sizeof(Run));
+}
+
 void Pooling::ForEachRun(ThreadPool* pool, Visitor visit) const {
   const int64_t runs = std::ssize(runs_);
   const int64_t depth = std::ssize(axes_[0].spans);

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -31,6 +32,8 @@ class Pooling {
  public:
   // For up to three axes, and an output that is not empty.
   Pooling(int64_t batch, std::vector<PoolAxis> axes, int64_t channels);
+  // Roughly, for an output of this shape, with the copy that is made on the way.
+  static double TableBytes(std::span<const int64_t> shape);
 
   // For float32, int8, uint8 and int16.
   void Max(DataType type, const void* x, void* y, ThreadPool* pool) const;
