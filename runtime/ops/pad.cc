@@ -51,10 +51,14 @@ struct PaddedAxis {
     if (cell >= 0 && cell < kept) return cell;
     if (mode == PadMode::kConstant) return -1;
     if (mode == PadMode::kEdge || kept == 1) return std::clamp<int64_t>(cell, 0, kept - 1);
-    const int64_t mirror = mode == PadMode::kReflect ? 2 * kept - 2 : 2 * kept - 1;
-    const int64_t period = mode == PadMode::kWrap ? kept : mirror + (mode == PadMode::kSymmetric);
+    const int64_t period = Period(mode);
     const int64_t phase = (cell % period + period) % period;
-    return phase < kept ? phase : mirror - phase;
+    return phase < kept ? phase : period - (mode == PadMode::kSymmetric) - phase;
+  }
+
+  // For the modes that repeat more than one cell.
+  int64_t Period(PadMode mode) const {
+    return mode == PadMode::kWrap ? kept : 2 * kept - (mode == PadMode::kReflect ? 2 : 0);
   }
 
   int64_t total;
@@ -82,15 +86,31 @@ struct BorderRun {
 };
 
 std::vector<BorderRun> BorderRuns(PadMode mode, const PaddedAxis& axis) {
+  const bool repeats = mode > PadMode::kEdge && axis.kept > 1;
+  const int64_t reach = repeats ? axis.Period(mode) : axis.total;
+  const int64_t after = axis.before + axis.kept;
+  int64_t low = std::max<int64_t>(axis.before - reach, 0);
+  int64_t high = after + std::min(reach, axis.total - after);
   std::vector<BorderRun> runs;
-  for (auto [at, end] : {std::pair<int64_t, int64_t>(0, axis.before),
-                         std::pair(axis.before + axis.kept, axis.total)}) {
+  for (auto [at, end] : {std::pair(low, axis.before), std::pair(after, high)}) {
     for (; at < end; at += runs.back().count) {
       const int64_t source = axis.Source(mode, at);
       const int64_t step = at + 1 < end ? axis.Source(mode, at + 1) - source : 0;
-      int64_t count = mode == PadMode::kConstant || mode == PadMode::kEdge ? end - at : 1;
+      int64_t count = repeats ? 1 : end - at;
       while (at + count < end && axis.Source(mode, at + count) == source + count * step) ++count;
       runs.push_back({at, count, source, step});
+    }
+  }
+  // Beyond one period, each run copies all the whole periods that are in place.
+  while (low > 0 || high < axis.total) {
+    const int64_t shift = (high - low) / reach * reach;
+    const int64_t count = std::min(shift, low > 0 ? low : axis.total - high);
+    if (low > 0) {
+      low -= count;
+      runs.push_back({low, count, low + shift - axis.before, 1});
+    } else {
+      runs.push_back({high, count, high - shift - axis.before, 1});
+      high += count;
     }
   }
   return runs;
@@ -156,8 +176,6 @@ class PadOp : public OpWith<Pad> {
     int64_t source_corner = 0;
     int64_t corner = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
-      // Each repeat of the axis takes a copy of its own, which would make the plan vast.
-      if (attributes().mode > PadMode::kEdge && axes[i].total > 256 * axes[i].kept) return Kernel{};
       box.push_back(axes[i].kept);
       source_corner += axes[i].first * source_strides[i];
       corner += axes[i].before * strides[i];

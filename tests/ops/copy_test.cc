@@ -141,6 +141,15 @@ TEST_F(CopyTest, PadKernel) {
   }
 }
 
+TEST_F(CopyTest, PadKernelRepeatsAShortAxisManyTimes) {
+  for (int round = 0; round < kRounds; ++round) {
+    const std::vector<int64_t> pads = {Between(0, 5), Between(-1, 300), Between(0, 5),
+                                       Between(0, 300)};
+    ASSERT_TRUE(KernelMatchesReference(MakeOp(Pad{static_cast<PadMode>(round % 5)}),
+                                       {matrix_, Int64s(pads)}));
+  }
+}
+
 TEST_F(CopyTest, ExpandAndTileKernels) {
   for (int round = 0; round < kRounds / 2; ++round) {
     const OwnedTensor x = AnyTensor();
