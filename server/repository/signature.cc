@@ -157,7 +157,8 @@ absl::StatusOr<Signature> Signature::Create(std::span<const BindingInfo> inputs,
 
 inference::DataType ToConfigType(DataType type) {
   inference::DataType result = inference::TYPE_INVALID;
-  inference::DataType_Parse(absl::StrCat("TYPE_", OpenInferenceTypeName(type)), &result);
+  std::ignore =
+      inference::DataType_Parse(absl::StrCat("TYPE_", OpenInferenceTypeName(type)), &result);
   return result;
 }
 
