@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 
 #include "proto/open_inference_messages.h"
 #include "runtime/base/status.h"
