@@ -60,7 +60,8 @@ class Server {
  public:
   explicit Server(const ServerOptions& options)
       : options_(options),
-        memory_(PlanMemory(options.memory_limit, LargestMessage(options.calls.wire))),
+        memory_(PlanMemory(options.memory_limit, LargestMessage(options.calls.wire),
+                           options.grpc_threads)),
         budget_(memory_.budget),
         heap_keeper_(options.memory_limit, budget_),
         workers_(std::make_unique<ThreadPool>(options.threads)),
@@ -148,11 +149,15 @@ class Server {
                                {.host = options_.grpc_address,
                                 .port = options_.grpc_port,
                                 .tls = options_.tls,
-                                .pollers = options_.grpc_threads,
+                                .pollers = memory_.pollers,
                                 .message_bytes = LargestMessage(options_.calls.wire),
                                 .receive_bytes = memory_.receiving,
                                 .accepts_compression = options_.accepts_compression},
                                std::move(routes)));
+    if (memory_.pollers < options_.grpc_threads) {
+      Log(LogLevel::kInfo, "the memory limit allows ", memory_.pollers, " of ",
+          options_.grpc_threads, " gRPC threads");
+    }
     const std::string& host = options_.grpc_address;
     const bool is_local = absl::StartsWith(host, "127.") || host == "localhost" || host == "::1";
     if (tokens_ != nullptr && options_.tls.certificate.empty() && !is_local) {

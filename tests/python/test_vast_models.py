@@ -78,7 +78,7 @@ def test_a_resize_whose_tables_would_be_vast_is_refused(tmp_path, source):
 def test_a_pool_of_vastly_many_channels_is_refused(tmp_path):
     body = "wide = Expand(x, size) y = MaxPool <kernel_shape = [2]> (wide)"
     done = tenon("run", tmp_path, body, "int64[3] size = {1, 100000000000, 4}")
-    assert "its plan needs" in done.stderr
+    assert "bytes of memory" in done.stderr
 
 
 @pytest.mark.parametrize("step", ["Neg({})", "Transpose({})", "Add({}, x)", "Softmax({})"])

@@ -144,10 +144,11 @@ TEST(PaceTest, IgnoresOneLongRunAndForgetsAfterASilence) {
 TEST(MemoryPlanTest, StaysUnderTheLimitAndLetsTheLargestRequestThroughOneGibibyte) {
   constexpr size_t kLargest = size_t{272} << 20;
   for (size_t limit = 1; limit < size_t{1} << 50; limit *= 3) {
-    const MemoryPlan plan = PlanMemory(limit, kLargest);
+    const MemoryPlan plan = PlanMemory(limit, kLargest, 32);
     EXPECT_LE(plan.receiving + plan.budget, limit);
   }
-  const MemoryPlan plan = PlanMemory(size_t{1} << 30, kLargest);
+  const MemoryPlan plan = PlanMemory(size_t{1} << 30, kLargest, 32);
+  EXPECT_EQ(plan.pollers, 4);
   EXPECT_GT(plan.receiving, kLargest);
   EXPECT_GT(plan.budget, kLargest);
 }
